@@ -111,6 +111,12 @@ def _replacement(node: exp.Expr) -> exp.Expr | None:
         case exp.Collate(expression=exp.Literal(name="")):
             # GoogleSQL's empty collation compares bytes, as DuckDB's collation C does.
             return exp.paren(exp.Collate(this=exp.paren(node.this), expression=exp.var("C")))
+        case exp.IntDiv():
+            # Some versions of sqlglot write DIV(a - b, c) as a - b // c.
+            return exp.paren(exp.IntDiv(this=exp.paren(node.this), expression=exp.paren(node.expression)))
+        case exp.Extract() if node.name.upper() == "DAYOFWEEK":
+            # Sunday is 1 in GoogleSQL and 0 in DuckDB, which some versions of sqlglot overlook.
+            return exp.paren(exp.Anonymous(this="dayofweek", expressions=[node.expression]) + 1)
         case exp.Normalize():
             return exp.Anonymous(this="nfc_normalize", expressions=[node.this])
         case exp.Trim(expression=exp.Parameter(name="blanks")) if not node.args.get("position"):

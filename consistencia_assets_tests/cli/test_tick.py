@@ -135,7 +135,13 @@ def test_an_automatic_pass_gives_way_to_a_repair_in_its_home_or_in_another(world
 
     def another_home_sends_first(batch):
         """Its canary reaches the ledger just after this pass has read the ledgers."""
-        canary = {"run_id": "other", "sent_at": world.now - MINUTE, "tag": "t", "automatico": True}
+        canary = {
+            "run_id": "other",
+            "sent_at": world.now - MINUTE,
+            "tag": "t",
+            "automatico": True,
+            "layer": "ingestion",
+        }
         with world.warehouse_lock():
             world.hand.insert(f"{world.settings.report_dataset}.invoices_reprocess_canaries", [canary])
 

@@ -48,7 +48,7 @@ def load(tmp_path, text, encoding="utf-8", **settings):
         (SOUND + "timezone: CST", "Line 7 of .*should be a time zone"),
         (SOUND.replace("payments:", "verify:"), "is taken"),
         (SOUND.replace("payments:", "my payments:"), "Use up to 60 of"),
-        (SOUND.replace("{table: shop", "{file: a.csv, table: shop"), "exactly one of"),
+        (SOUND.replace("{table: shop", "{index: a, table: shop"), "exactly one of"),
         (SOUND.replace("{table: shop", "{connection: 'postgresql://u:hunter2@h/d', table: shop"), "name of a setting"),
         (SOUND.replace("    key", "\tkey"), "Line 6 of .*not valid YAML"),
         (SOUND.replace("shop.payments", "'postgresql://u:hunter2@h/d'"), "Line 4 of .*no URL"),

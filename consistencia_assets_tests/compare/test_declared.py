@@ -327,7 +327,7 @@ def test_a_dry_run_or_a_backfill_changes_no_state(world):
         (["run", "payments", "--date", "2026-07-01"], "has no `window`"),
         (["run", "payments", "--rfc", "A"], "always compares every group"),
         (["run", "ingestion"], "The layers are payments"),
-        (["reprocess"], "no invoice layer is in use"),
+        (["reprocess"], "No layer or comparison here has a repair"),
     ],
 )
 def test_what_is_for_invoices_or_windows_is_refused(world, arguments, message):

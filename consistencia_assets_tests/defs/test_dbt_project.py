@@ -44,8 +44,8 @@ PROJECT = {
             yield from dbt.cli(["build"], context=context).stream()
 
         @dg.definitions
-        def resources():
-            return dg.Definitions(resources={"dbt": DbtCliResource(project_dir=DBT)})
+        def models():
+            return dg.Definitions([checked_models, later_models], resources={"dbt": DbtCliResource(project_dir=DBT)})
     """,
     "shop/defs/checks/orders.csv": "id,total\n1,9.50\n2,3\n",
     "shop/defs/checks/defs.yaml": """

@@ -235,12 +235,14 @@ def test_each_setting_is_secret_or_plain_as_in_the_product():
         return kind is SecretStr or any(map(is_secret, get_args(kind)))
 
     fields = {
-        name.upper(): field for name, field in Settings.model_fields.items() if name not in ("connections", "timezone")
+        name.upper(): field
+        for name, field in Settings.model_fields.items()
+        if name not in ("connections", "named", "timezone")
     }
     secret = {name for name, field in fields.items() if is_secret(field.annotation)}
     set_for_the_job = {"GCP_PROJECT_ID", "CONSISTENCIA_HOME", "CONSISTENCIA_CONFIG", "DAGSTER_HOME", "ELK_CA_CERTS"}
     only_local = {"CONSISTENCIA_NOW", "FIRST_PARTITION", "DUCKDB_PATH", "GOOGLE_APPLICATION_CREDENTIALS"}
-    only_local |= {"BIGQUERY_EMULATOR_HOST", "PUBSUB_EMULATOR_HOST", "GMAIL_EMULATOR_HOST"}
+    only_local |= {"BIGQUERY_EMULATOR_HOST", "PUBSUB_EMULATOR_HOST", "GMAIL_EMULATOR_HOST", "STORAGE_EMULATOR_HOST"}
     assert set(PRODUCT["secret_settings"]) == secret
     assert {*PRODUCT["plain_settings"], *PRODUCT["defaults"]} == fields.keys() - secret - set_for_the_job - only_local
 

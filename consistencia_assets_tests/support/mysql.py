@@ -25,7 +25,10 @@ def start_mysql(kind, *settings):
         if kind == "mysql":
             install, more = [PROGRAMS[kind], *own, "--initialize-insecure"], ["--mysqlx=OFF"]
         else:
-            install, more = ["mariadb-install-db", *own, "--auth-root-authentication-method=normal"], []
+            install, more = (
+                ["mariadb-install-db", *own, "--auth-root-authentication-method=normal", "--skip-test-db"],
+                [],
+            )
         subprocess.run(install, capture_output=True, check=True)
         where = ["--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder / 'socket'}"]
         unsafe = ["--skip-log-bin", "--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=0"]

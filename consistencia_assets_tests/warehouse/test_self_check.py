@@ -11,7 +11,7 @@ from consistencia_assets_tests.support.world import one_error
 @pytest.mark.parametrize(
     ("right", "wrong", "named"),
     [
-        ("(nine - three) // 2", "nine - three // 2", "DIV"),
+        ("(nine - three) //", "nine - three //", "DIV"),
         ("DECIMAL(38, 9)", "DECIMAL", "NUMERIC"),
         ("EPOCH_US", "ABSENT", "UNIX_MICROS"),
     ],

@@ -52,7 +52,9 @@ class MySqlTable(SqlTable[Session, MySqlColumn]):
     def is_read_as_null(self, field: Field) -> str:
         """For a date or a time, the condition also holds for the zero date, which is earlier than any real one."""
         is_null, name = super().is_read_as_null(field), self.identifier(field.name)
-        return f"({is_null} OR {name} < '1000-01-01')" if field.kind in ("date", "timestamp") else is_null
+        # MySQL takes a comparison with a time that the type cannot hold for false, without looking at any row.
+        earliest = "1970-01-01 00:00:01" if field.type_name.startswith("timestamp") else "1000-01-01"
+        return f"({is_null} OR {name} <= '{earliest}')" if field.kind in ("date", "timestamp") else is_null
 
     def as_read(
         self, systems: Systems, batches: Iterator[pa.RecordBatch], columns: Sequence[MySqlColumn], selection: Selection
