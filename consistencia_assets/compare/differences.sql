@@ -4,8 +4,9 @@
 --   unsure: the values may still be equal in a way that only Python can judge, as two texts of one JSON value are.
 -- A row of `pairs` has one key's values on both sides, as expected0, found0 and so on. `tests` has the SQL that
 -- compares each column. Each pair gets an array with an entry for each column, which is NULL where the
--- values are equal.
-SELECT {{ key.columns }}, entry.position, names.column_name, entry.unsure, entry.expected, entry.found
+-- values are equal. The name is found by ORDINAL, because some versions of sqlglot count a computed OFFSET from 1.
+SELECT {{ key.columns }}, entry.position, {{ column_names }}[ORDINAL(entry.position + 1)] AS column_name,
+    entry.unsure, entry.expected, entry.found
 FROM (
     SELECT
         {{ key.columns }},
@@ -24,6 +25,4 @@ FROM (
     FROM {{ pairs }}
 ) AS pairs
 CROSS JOIN UNNEST(pairs.entries) AS entry
-JOIN (SELECT position, column_name FROM UNNEST({{ column_names }}) AS column_name WITH OFFSET AS position) AS names
-    ON names.position = entry.position
 WHERE entry.position IS NOT NULL

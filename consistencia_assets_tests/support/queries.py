@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
-from consistencia_assets.warehouse.interface import Condition, Identifier, Table, WorkTable
+from consistencia_assets.warehouse.interface import Condition, Expression, Identifier, Table, WorkTable
 from consistencia_assets_tests.support.googlesql import analyze
 
 _TYPES = {bool: "BOOL", int: "INT64", str: "STRING", date: "DATE", list: "ARRAY", tuple: "ARRAY"}
@@ -56,6 +56,8 @@ class RecordedQueries:
 def _spelt(query):
     def spell(match):
         one = query.tables[match[1]]
+        if isinstance(one, Expression):
+            return one.text.replace("{column}", f"`{one.column}`")
         if isinstance(one, Condition):
             return f"({one.text})"
         return f"`{one.name if isinstance(one, Identifier) else match[1]}`"
