@@ -4,11 +4,7 @@ This module has the names that other programs import. docs/python.md and docs/da
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    # For editors and type checkers, which do not follow `__getattr__`.
-    from consistencia_assets.diffing.function import diff as diff
+from typing import Any
 
 # The module that has each public name.
 _PUBLIC = {

@@ -109,7 +109,7 @@ MAILBOX = {"connection": "MAIL_URL", "from": "a@example.com", "attachment": "a*"
         ({"target": "orders"}, "as dataset.table"),
         ({"source": {"connection": "postgresql://u:secret@host/db", "table": "t"}}, "the name of a setting"),
         ({"source": {"connection": "SHOP_URL", "table": "postgresql://u:secret@host/db"}}, "and no URL"),
-        ({"source": {"connection": "SHOP_URL"}}, "should have `table` or"),
+        ({"source": {"connection": "SHOP_URL"}}, "should have `table`, `file`"),
         ({"source": {**MAILBOX, "table": "t"}}, "something that is for a mailbox"),
         ({"source": MAILBOX, "columns": {"sku": "text"}, "cursor": "at"}, "and no `cursor`"),
         ({"columns": {"sku": "text"}}, "is for a mailbox"),

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from consistencia_assets.core.errors import ConsistenciaError
+from consistencia_assets.core.errors import ConsistenciaError, full_text
 from consistencia_assets.core.window import Window
 from consistencia_assets.systems.api.declaration import Endpoint, Login
 from consistencia_assets.systems.api.side import ApiSide
@@ -416,5 +416,6 @@ def test_a_feed_copies_it_with_real_types_and_mends_the_copy(world, kind, place)
 def test_an_empty_side_is_no_error_and_an_absent_one_is(world, place, sides):
     side, table = sides([], [row("a")])
     assert findings(world, table, side) == [("a", "missing")]
-    with pytest.raises(ConsistenciaError, match="absent"):
+    with pytest.raises(ConsistenciaError) as failed:
         compare(world, table, place.named("absent"))
+    assert "absent" in full_text(failed.value)

@@ -83,6 +83,7 @@ def test_a_file_that_changes_while_it_is_read_is_a_fault_worth_a_retry(world):
     ],
 )
 def test_what_is_no_table_is_named(world, name, message):
+    write(world, "a.xml", "<a/>")
     assert message in one_error(world.cli("diff", name, write(world, "a.json", "[]"), "--key", "id"))
 
 

@@ -61,9 +61,9 @@ def test_the_rows_above_the_header_are_counted(world):
         write_book(world, Data=[["Sales"], [], ["id", "n"], [1, 2]]): {"above_header": 1},
         write(world, "b.csv", "\nid,n\n1,2\n"): {},
     }.items():
-        side = File(world.folder / name)
-        side.fields(world.systems())
-        assert side.left_out(world.systems()).rows == rows
+        side, systems = File(world.folder / name), world.systems()
+        side.fields(systems)
+        assert side.left_out(systems).rows == rows
 
 
 NAMES = ['"EL PATO" SA', '"LA OCA"', "Ruiz, Ana; Paz | Eva", 'tubo de 5"', '"abierta', "Peña ~ Soto", "dos\nlíneas"]

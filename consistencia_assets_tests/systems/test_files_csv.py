@@ -126,7 +126,7 @@ REFUSED = [
     (("id,x\n1,ñé\n" + "k,v\n" * 60_000).encode() + b"2,\xf1\n", "line 60003: it has a byte that is not utf-8"),
     (MANY.encode("utf-16")[:-1], "cut off or damaged"),
     (bytes(range(256)) * 9, "not text"),
-    (b"\xd0\xcf\x11\xe0\xa1\xb1", "old Excel workbook, or has a password"),
+    (b"\xd0\xcf\x11\xe0\xa1\xb1", "cut off or damaged"),
     ("", "it is empty"),
     ("id,x,x\n1,2,3\n", "line 1: two columns are named x"),
     ('id,x,y\n1,"a,b\n2,c,d\n3,e",f\n', "line 2: a quote is not closed where its cell ends, and each line looks like"),

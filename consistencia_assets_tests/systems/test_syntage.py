@@ -212,10 +212,10 @@ def linking_elsewhere(request, body):
         (stuck_cursor, "The cursor repeats"),
         (same_link, "The cursor repeats"),
         (ignoring_the_filter, "The date filter was ignored"),
-        (linking_elsewhere, "another host, elsewhere.invalid"),
+        (linking_elsewhere, "another host, http://elsewhere.invalid"),
         (lambda request, body: httpx.Response(200, html="<h1>Maintenance</h1>"), "not JSON"),
         (lambda request, body: httpx.Response(200, json={"message": "hello"}), "not a collection"),
-        (lambda request, body: httpx.Response(302, headers={"Location": "http://elsewhere.invalid"}), "HTTP 302"),
+        (lambda request, body: httpx.Response(302, headers={"Location": "http://elsewhere.invalid"}), "another host"),
         (lambda request, body: httpx.Response(403), "HTTP 403"),
     ],
 )

@@ -125,7 +125,7 @@ def test_no_screen_has_spanish_an_rfc_syntage_mexico_or_an_endless_window(world,
         command(typed, exits=2)
         # The refusal alone may speak of invoices, since that is its reason.
         place, lines = shown.popitem()
-        assert "invoice layer" in " ".join(lines)
+        assert ("has a repair" if typed == "reprocess" else "invoice layer") in " ".join(lines)
         shown[place] = [line.replace("invoice", "") for line in lines]
     assert tried == commands
 

@@ -5,7 +5,7 @@ asynchronous, so each session runs it in a thread of its own, where it reads the
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -95,7 +95,7 @@ class Session(ExitStack):
             for statement in _BEGIN.split(";"):
                 await self._connection.query(statement)
 
-    def batches(self, query: str) -> Iterator[pa.RecordBatch]:
+    def batches(self, query: str) -> Generator[pa.RecordBatch, None, None]:
         """Streams every row of the query with each value as bytes, or raises after the last row that arrived."""
         with self._translating_errors():
             pending = self._portal.start_task_soon(self._execute, query)

@@ -100,7 +100,7 @@ class Session(ExitStack):
                 statement.set_sql_query(sql)
                 statement.execute_update()
 
-    def batches(self, query: str) -> Iterator[pa.RecordBatch]:
+    def batches(self, query: str) -> Generator[pa.RecordBatch, None, None]:
         """Streams every row of the query, or raises after the last row that arrived.
 
         A thread waits for the server's next batch, so that the caller can work meanwhile and can be interrupted.

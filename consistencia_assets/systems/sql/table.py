@@ -1,7 +1,8 @@
 """A table of a SQL database as a side: the one SELECT that reads it, with the conditions that every such read has."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
@@ -41,7 +42,7 @@ class SqlSession(Protocol[ColumnT_co]):
     def describe_subquery(self, subquery: str) -> Sequence[ColumnT_co]:
         """The columns of a subquery that has the alias `result`. This reads none of its rows."""
 
-    def batches(self, query: str) -> Iterator[pa.RecordBatch]:
+    def batches(self, query: str) -> Generator[pa.RecordBatch, None, None]:
         """Streams every row of the query from one snapshot, or raises after the last row that arrived."""
 
     def database_id(self) -> str:
@@ -123,8 +124,9 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
         with self.session(systems) as session:
             table = self._describe(session)
             columns = self._selected_columns(table, selection)
-            batches = session.batches(self._select(table, columns, selection, keys))
-            yield from self.as_read(systems, batches, columns, selection)
+            # A read that is abandoned must end before its session does.
+            with closing(session.batches(self._select(table, columns, selection, keys))) as batches:
+                yield from self.as_read(systems, batches, columns, selection)
 
     def _describe(self, session: SqlSession[Any]) -> DescribedTable[ColumnT]:
         """The table's name and columns, typed as this database's own columns."""
