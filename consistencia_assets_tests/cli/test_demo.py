@@ -40,6 +40,7 @@ def page(demo):
         yield opened
 
 
+@pytest.mark.slow
 def test_the_week_tells_its_incident_and_leaves_a_few_gaps_to_repair(demo):
     told = (demo[1] / "demo.log").read_text()
     assert re.search(
@@ -51,6 +52,7 @@ def test_the_week_tells_its_incident_and_leaves_a_few_gaps_to_repair(demo):
     assert ended == [("source", 5)]
 
 
+@pytest.mark.slow
 def test_the_commands_go_on_from_the_week_and_a_repair_lasts(demo, tmp_path):
     home = tmp_path / ".consistencia" / "demo"
     shutil.copytree(demo[1] / ".consistencia" / "demo", home, ignore=shutil.ignore_patterns("dagster"))
@@ -75,6 +77,7 @@ def test_a_demo_never_takes_the_place_of_the_users_own_systems(tmp_path, monkeyp
     assert demo_in_use() is None
 
 
+@pytest.mark.slow
 def test_a_schedule_can_be_previewed(page):
     page.goto("/locations/consistencia/schedules/source_schedule")
     expect(page.get_by_text("Runs source, which asks:").first).to_be_visible()
@@ -121,6 +124,7 @@ def test_a_newcomer_goes_from_the_red_layer_through_a_mistake_and_a_plan_to_its_
     assert red(page) == set()
 
 
+@pytest.mark.slow
 def test_the_lineage_leads_to_a_failed_check_its_rfcs_and_the_chart(page):
     page.goto("/locations/consistencia/asset-groups/ingestion")
     for asset in ("log_snapshot", "index_snapshot", "findings", "watermark"):
@@ -137,6 +141,7 @@ def test_the_lineage_leads_to_a_failed_check_its_rfcs_and_the_chart(page):
     expect(page.get_by_text("2026-07-22", exact=True)).to_be_visible()
 
 
+@pytest.mark.slow
 def test_the_watermarks_are_fresh(demo):
     def states():
         nodes = graphql(demo[0], "{ assetNodes { freshnessStatusInfo { freshnessStatus } } }")["assetNodes"]

@@ -47,6 +47,7 @@ def test_a_home_keeps_a_translation_and_makes_a_damaged_one_again(tmp_path):
     assert transpile(text, tmp_path) == transpile(text)
 
 
+@pytest.mark.slow
 def test_having_nothing_to_alert_costs_a_run_at_most_two_queries(world, hook, monkeypatch):
     world.with_healthy_invoices().log(row("U", "A"))
     asked, rows = [], DuckDBWarehouse.rows

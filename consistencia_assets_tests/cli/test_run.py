@@ -19,6 +19,7 @@ def world(world):
     return world.with_healthy_invoices()
 
 
+@pytest.mark.slow
 def test_it_exits_like_diff_and_shows_in_the_history(world):
     world.index(row("surplus", "A"))
     clean = world.cli("run", " Ingestion ")
@@ -104,6 +105,7 @@ def test_bad_input_gets_one_clear_message(world, arguments, settings, message):
     assert (result.stdout, world.row_counts()) == ("", {})
 
 
+@pytest.mark.slow
 def test_the_process_zone_changes_no_row_and_a_time_without_one_is_utc(tmp_path):
     rows = [row("in", "A", issuedat=WINDOW_END - DAY / 24), row("out", "A", issuedat=WINDOW_END), row("U", "A")]
     published = []
@@ -118,6 +120,7 @@ def test_the_process_zone_changes_no_row_and_a_time_without_one_is_utc(tmp_path)
     assert len(published[0][1]) == 2
 
 
+@pytest.mark.slow
 def test_two_runs_of_a_layer_never_overlap_and_a_killed_one_leaves_no_lock(world):
     listing, release, requests = threading.Event(), threading.Event(), []
 

@@ -70,6 +70,7 @@ def test_without_reprocess_apply_nothing_is_sent(world, pipeline):
     assert (result.returncode, pipeline.messages) == (1, [])
 
 
+@pytest.mark.slow
 def test_the_daily_limit_holds_across_homes_and_a_loss_that_exceeds_it_is_told_once(world, pipeline, hook):
     world.given["reprocess_max"] = 3
     lose(world, 2)

@@ -256,6 +256,7 @@ def test_a_first_pass_that_loses_an_invoice_publishes_nothing(world, layer):
     assert not gaps_of(world.systems(), world.project.layers).exist
 
 
+@pytest.mark.slow
 def test_a_layer_whose_last_run_failed_is_not_well_and_verify_leaves_its_checks_failed(world):
     world.declare("{layers: {}, comparisons: {payments: {source: {file: a.csv}, target: {file: b.csv}, key: id}}}")
     for ids in ("1", "1\n2"):

@@ -59,7 +59,6 @@ def gaps(world):
     return sorted((gap["clave"], gap["tipo"], gap["evidencia"] or "open") for gap in world.gaps("faltantes_historial"))
 
 
-@pytest.mark.always_on_bigquery
 def test_each_finding_is_published_followed_as_a_gap_and_closed_when_mended(either_world):
     world = either_world
     declare(world, "group_by: shop")

@@ -173,6 +173,7 @@ def test_no_faults_cancel_out_in_a_checksum(world, source, target, found):
     assert any(outcomes["read"] for outcomes in result.first_pass.rows_by_outcome.values()) == bool(found)
 
 
+@pytest.mark.slow
 def test_random_tables_agree_on_bigquery(tmp_path, bigquery_settings):
     with World(tmp_path, **bigquery_settings) as world:
         for seed in range(3):

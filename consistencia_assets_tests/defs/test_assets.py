@@ -153,6 +153,7 @@ def test_now_in_the_launchpad_looks_at_the_present(world):
     assert materialized(result)["watermark"]["window_end"].value == (world.now - 3 * HOUR).timestamp()
 
 
+@pytest.mark.slow
 def test_steps_launched_apart_never_mix_two_readings(world):
     def reads_again(*keys):
         result = materialize(world, *keys)
@@ -183,6 +184,7 @@ def test_only_a_transient_fault_is_retried(world, monkeypatch, fault, retries, s
     assert (sum(event.is_step_up_for_retry for event in result.all_events), result.success) == (retries, succeeds)
 
 
+@pytest.mark.slow
 def test_health_and_housekeeping_touch_no_report(world):
     world.log(row("U", "A"))
     for _ in range(2):

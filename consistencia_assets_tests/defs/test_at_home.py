@@ -157,6 +157,7 @@ def test_the_hosts_duckdb_is_the_warehouse_whatever_the_settings_say(world, monk
         assert connection.sql(f"SELECT resultado FROM report.{RUNS}").fetchall() == [("completo",)]
 
 
+@pytest.mark.slow
 def test_the_hosts_bigquery_gives_the_project_the_location_and_the_client(tmp_path, bigquery_settings, monkeypatch):
     with World(tmp_path, **bigquery_settings) as world:
 

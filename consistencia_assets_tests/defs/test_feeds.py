@@ -60,6 +60,7 @@ def status(world, name):
     return json.loads(world.cli("status", "--json").stdout)["layers"][name]
 
 
+@pytest.mark.slow
 def test_a_load_proves_nothing_and_a_run_mends_and_counts_by_kind(world, shop):
     assert [one["loaded"]["inserted"] for one in run(world, "--feeds", "--load-only").values()] == [1, 3]
     assert "2 feeds have loaded, and only need a proof" in one_error(world.cli("status"))
@@ -92,6 +93,7 @@ def test_a_load_that_exits_1_logs_its_result_as_a_warning(world, shop):
     assert [level for level, _ in result_lines(world)] == [logging.WARNING]
 
 
+@pytest.mark.slow
 def test_an_emptied_source_is_refused_until_it_is_accepted_by_name(world, shop):
     run(world, "orders")
     shop.execute("TRUNCATE orders")
@@ -99,6 +101,7 @@ def test_an_emptied_source_is_refused_until_it_is_accepted_by_name(world, shop):
     assert run(world, "orders", "--accept-deletions")["mended"]["surplus"] == 3
 
 
+@pytest.mark.slow
 def test_the_report_counts_what_proofs_mended_in_its_period(world, shop):
     def report(*options):
         return " ".join(world.cli("investigate", "--layer", "orders", "--since", *options).stdout.split())
@@ -122,6 +125,7 @@ def test_investigate_dates_a_repeated_run_by_its_own_time(world):
     assert f"The run of orders at {show(world.now, world.project.timezone)}" in world.cli("investigate").stdout
 
 
+@pytest.mark.slow
 def test_a_restored_source_and_a_failing_check_are_each_alerted_once_and_their_keys_are_listed(world, shop, hook):
     shop.execute("INSERT INTO orders SELECT id, 1, 10 FROM generate_series(4, 500) AS id")
     run(world, "--feeds", "--load-only")
@@ -143,6 +147,7 @@ def test_an_empty_source_is_not_called_proved(world, shop, hook):
     assert hook.titles == ["shops: its first load found the source empty"]
 
 
+@pytest.mark.slow
 def test_a_feed_that_fails_stops_no_other_alerts_once_and_is_degraded_at_three(world, shop, hook):
     shop.execute("ALTER TABLE shops RENAME TO gone")
     for failures in (1, 2, 3):
@@ -175,6 +180,7 @@ def test_a_proof_names_a_column_that_the_source_dropped_and_one_failed_load_make
     assert "The last load of shops failed" in one_error(world.cli("status"))
 
 
+@pytest.mark.slow
 def test_a_cycle_pauses_retries_once_and_stops_a_feed_that_hangs(world, shop, monkeypatch):
     monkeypatch.setattr(build, "RETRY_AFTER", timedelta(0))
     monkeypatch.setattr(time_limit, "RUN_TIME_LIMIT", timedelta(seconds=8))
@@ -224,6 +230,7 @@ def test_a_comparison_follows_the_feed_of_its_side(world):
     assert [bool(specs[key].freshness_policy) for key in ("raw/orders", "consistencia/orders")] == [True, True]
 
 
+@pytest.mark.slow
 def test_the_deleted_rows_of_a_copy_count_only_against_a_side_that_has_the_mark(world, shop):
     def diff(source, target):
         counts = json.loads(world.cli("diff", source, target, "--key=id", "--json").stdout)

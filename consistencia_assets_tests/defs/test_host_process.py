@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import stamina
 
 from consistencia_assets.core.errors import SystemFault
@@ -62,6 +63,7 @@ def test_a_retry_reaches_no_hook_or_log_of_the_host(caplog, capfd):
     assert (failures, hooked, caplog.text, *capfd.readouterr()) == ([], [], "", "", "")
 
 
+@pytest.mark.slow
 def test_a_command_that_uses_data_frames_can_follow_one_that_does_not_in_one_process(world):
     world.with_healthy_invoices().log(row("U", "A"))
     python(world, "-c", TWO_COMMANDS)

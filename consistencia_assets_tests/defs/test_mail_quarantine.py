@@ -4,11 +4,13 @@ import json
 import re
 
 import dagster as dg
+import pytest
 
 from consistencia_assets_tests.support.gmail import start_gmail
 from consistencia_assets_tests.support.mail import connect, mail
 
 
+@pytest.mark.slow
 def test_it_is_alerted_once_with_its_sender_and_shown_until_it_is_acknowledged(world, hook):
     source = "{connection: MAIL_URL, from: '*@example.com', attachment: 'merma*'}"
     world.declare(
@@ -43,6 +45,7 @@ def test_it_is_alerted_once_with_its_sender_and_shown_until_it_is_acknowledged(w
     assert (cli("status").returncode, len(hook.titles)) == (1, 1)
 
 
+@pytest.mark.slow
 def test_no_command_gives_the_all_clear_while_a_row_is_in_the_quarantine(world):
     source = "{connection: MAIL_URL, from: '*@example.com', attachment: 'waste*'}"
     world.declare(

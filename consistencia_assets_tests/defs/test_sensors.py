@@ -62,6 +62,7 @@ def test_a_run_gives_one_message_and_each_channel_gets_it_once(world, hook):
     assert "1 in the log with no uuid" in hook.bodies[0]
 
 
+@pytest.mark.slow
 def test_a_failing_warehouse_alerts_once_degrades_at_three_and_recovers(world, hook):
     run_and_tick(world)
     succeeded_at, warehouse = world.now, world.hand.path.read_bytes()
@@ -86,6 +87,7 @@ def test_a_failing_warehouse_alerts_once_degrades_at_three_and_recovers(world, h
     assert not json.loads(world.cli("status", "--json").stdout)["sources"]["warehouse"]["degraded"]
 
 
+@pytest.mark.slow
 def test_silence_turns_stale_and_only_a_complete_current_run_ends_it(world, hook):
     heartbeat = Webhook(world)
     world.given["heartbeat_url"] = heartbeat.http_url + "/{layer}"
@@ -158,6 +160,7 @@ def launch(world, request):
     return outcomes[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{}, {"reprocess_apply": True, "reprocess_max": 2}])
 def test_outside_its_limits_the_sensors_job_shows_each_plan_once(world, persistent, settings):
     world.given |= settings
@@ -174,6 +177,7 @@ def test_outside_its_limits_the_sensors_job_shows_each_plan_once(world, persiste
     assert world.tick("reprocess_when_due").run_requests[0].run_key != request.run_key
 
 
+@pytest.mark.slow
 def test_a_pass_that_could_not_be_sent_is_tried_again_the_next_day_and_then_verified(world, persistent):
     world.given["reprocess_apply"], persistent.is_on = True, False
     [request] = world.tick("reprocess_when_due").run_requests

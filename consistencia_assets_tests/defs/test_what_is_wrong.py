@@ -150,6 +150,7 @@ def test_a_feeds_check_names_its_rows_also_after_a_load_that_does_not_count_them
     assert PRIVATE.encode() not in world.kept_by_dagster()
 
 
+@pytest.mark.slow
 def test_a_proof_shows_what_it_mended_and_not_what_an_earlier_one_did(world, shop):
     shop.execute("CREATE TABLE orders AS SELECT id, 1 AS total, 'new' AS status FROM generate_series(1, 30) AS id")
     feed = "source: {connection: SHOP_URL, table: orders}, target: raw.orders, key: id, cursor: id"

@@ -30,6 +30,7 @@ def status(world):
     return result.returncode, json.loads(result.stdout)
 
 
+@pytest.mark.slow
 def test_every_run_is_a_row_with_its_window_and_the_systems_that_answered(world):
     world.serve()
     for _ in range(2):
@@ -46,6 +47,7 @@ def test_every_run_is_a_row_with_its_window_and_the_systems_that_answered(world)
     assert (failed["window_lower"], failed["window_end"]) == (summary["window_lower"], summary["window_end"])
 
 
+@pytest.mark.slow
 def test_a_layer_that_has_only_ever_failed_is_listed_and_unhealthy(world):
     world.cli("run", "items", "--rfc", "healthy1")
     world.syntage_fault = lambda request: httpx.Response(401)
@@ -72,6 +74,7 @@ def test_a_row_waits_in_the_home_while_the_warehouse_fails_counts_at_once_and_is
     assert "Every run of transform has failed" in one_error(world.cli("status"))
 
 
+@pytest.mark.slow
 def test_a_run_that_is_killed_counts_as_failed_only_once_it_is_dead(world, hook):
     listing, release = threading.Event(), threading.Event()
     world.cli("run", "source")
@@ -88,6 +91,7 @@ def test_a_run_that_is_killed_counts_as_failed_only_once_it_is_dead(world, hook)
     assert [result for _, result in results(world)] == ["completo", "fallido", "completo"]
 
 
+@pytest.mark.slow
 def test_an_incomplete_run_that_repeats_an_earlier_one_is_still_the_latest(world):
     unknown = row("U", "UNKNOWN")
     world.log(unknown)
@@ -158,6 +162,7 @@ def test_a_spot_check_a_dry_run_a_backfill_or_a_refused_request_changes_nothing(
     assert hook.titles == ["ingestion failed"]
 
 
+@pytest.mark.slow
 def test_a_gap_that_a_spot_check_opens_shows_everywhere(world):
     world.cli("run", "ingestion")
     world.log(row("U", "A"))
@@ -173,6 +178,7 @@ def materialize_all(world, **items):
     return job.execute_in_process(config, world.instance(), partition_key=TODAY)
 
 
+@pytest.mark.slow
 def test_each_layer_of_one_run_gives_what_it_would_alone(either_world):
     world = either_world.with_healthy_invoices()
     world.now += 5 * HOUR

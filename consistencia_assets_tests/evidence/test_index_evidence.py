@@ -27,6 +27,7 @@ def states(world):
     return sorted((gap["rfc"], gap["estado"]) for gap in world.table("faltantes_historial"))
 
 
+@pytest.mark.slow
 def test_an_invoice_between_two_dedicated_indices_is_needed_in_each(world):
     for name in ("invoices-a", "invoices-b"):
         world.cluster.create_index(name)
@@ -130,6 +131,7 @@ def test_a_window_that_is_wholly_pruned_has_no_result(world):
     assert world.hand.tables("report") == []
 
 
+@pytest.mark.slow
 def test_a_retention_that_is_set_is_taken_at_its_word_and_the_changelogs_backfill_undoes_it(world):
     world.log(*aged(89, 1))
     for _ in range(2):
@@ -140,6 +142,7 @@ def test_a_retention_that_is_set_is_taken_at_its_word_and_the_changelogs_backfil
     assert states(world) == [("a", "abierto"), ("a", "vencido")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("retention", ["", "90"])
 def test_a_look_under_a_clock_that_is_months_ahead_is_harmless(world, retention):
     lost, ahead = row("U", "A"), (NOW + 150 * DAY).isoformat()
@@ -154,6 +157,7 @@ def test_a_look_under_a_clock_that_is_months_ahead_is_harmless(world, retention)
     assert world.cli("verify").returncode == 0
 
 
+@pytest.mark.slow
 def test_a_run_under_such_a_clock_certifies_nothing_and_blocks_nothing(world):
     ahead, lost = (NOW + 60 * DAY).isoformat(), row("U", "A")
     world.run()

@@ -34,6 +34,7 @@ def test_an_rfc_that_the_log_has_at_other_dates_is_no_typo_and_an_empty_log_is_n
     assert "The log is empty" in one_error(world.cli("run", "ingestion", "--rfc", "healthy1"))
 
 
+@pytest.mark.slow
 def test_an_rfc_is_one_in_either_encoding(world):
     modelled = []
     for n, spellings in enumerate([(DECOMPOSED, COMPOSED), (COMPOSED, DECOMPOSED), (DECOMPOSED,) * 2]):

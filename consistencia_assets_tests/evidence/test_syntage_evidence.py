@@ -100,6 +100,7 @@ def test_each_rfc_that_is_named_must_be_compared(world):
     assert "such as gone" in one_error(world.cli("run", "source", "--rfc", ",".join([*rfcs, "gone"])))
 
 
+@pytest.mark.slow
 def test_an_rfc_that_could_be_compared_and_no_longer_can_is_alerted_once(world, hook):
     world.deliver(*(row("U", f"R{n}") for n in range(50)))
     world.log(row("U", "NEVER-KNOWN"))

@@ -82,6 +82,7 @@ def test_an_honest_update_of_every_row_is_mended_stored_and_told_once(world, sho
     )
 
 
+@pytest.mark.slow
 def test_a_proof_in_the_middle_of_a_reload_marks_nothing_and_tells_once(world, shop, orders):
     shop.execute(f"TRUNCATE orders; INSERT INTO orders {rows(1, 550)}")
     for first, last, held in ((551, 700, 450), (701, 950, 300), (951, 1000, 50)):

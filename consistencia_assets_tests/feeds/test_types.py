@@ -49,7 +49,6 @@ VALUES = [
 ]
 
 
-@pytest.mark.always_on_bigquery
 def test_every_ordinary_type_is_loaded_proved_and_mended(world, shop):
     columns = ", ".join(f"v{n} {kind}" for n, (kind, *_) in enumerate(VALUES))
     literals = ", ".join(literal for _, literal, *_ in VALUES)

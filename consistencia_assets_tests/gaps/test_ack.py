@@ -22,6 +22,7 @@ def exits(world, *commands):
     return [world.cli(*command.split()).returncode for command in commands]
 
 
+@pytest.mark.slow
 def test_it_causes_no_exit_1_alert_or_repair_until_its_date_passes(world, hook):
     pipeline = world.start_pipeline()
     typed = "{" + LOST.upper() + "}"
@@ -54,6 +55,7 @@ def test_it_causes_no_exit_1_alert_or_repair_until_its_date_passes(world, hook):
     assert hook.titles == ["ingestion: 1 more persistent gap, 1 in all"]
 
 
+@pytest.mark.slow
 def test_it_hides_no_other_gap_and_undoing_it_alerts_again(world, hook):
     world.now += DAY
     world.log(row("other", "A"))

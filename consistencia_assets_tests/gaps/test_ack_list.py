@@ -2,6 +2,7 @@
 
 from datetime import date
 
+import pytest
 import yaml
 
 from consistencia_assets.core.foreign import in_full, own_words
@@ -91,6 +92,7 @@ def test_the_log_counts_the_keys_that_it_does_not_name_and_says_why(world):
     assert PRIVATE.encode() not in world.kept_by_dagster()
 
 
+@pytest.mark.slow
 def test_the_launchpad_takes_a_key_without_quotes_unless_yaml_may_have_changed_it(world):
     lose(world, "2001", "1.5")
     assert "1 gap in orders (2001)" in launch(world, record_keys=[2001], reason="known")

@@ -1,5 +1,6 @@
 from random import Random
 
+import pytest
 from hypothesis import given, settings
 
 from consistencia_assets_tests.layers import definitions
@@ -48,6 +49,7 @@ def test_random_worlds_agree_with_the_definitions(tmp_path_factory, seed):
         check_random_world(world, seed)
 
 
+@pytest.mark.slow
 def test_a_random_world_agrees_on_bigquery(tmp_path, bigquery_settings):
     with World(tmp_path, **bigquery_settings) as world:
         check_random_world(world, 7)

@@ -40,6 +40,7 @@ def run(world):
     return findings
 
 
+@pytest.mark.slow
 def test_commands_in_new_homes_take_every_rfc_in_turn_and_name_the_one_that_never_fits(world, hook):
     # The directory takes one request, each count one, and each listing one for every thousand items and one more.
     plant(world, "schedule: 0 22 * * *, max_requests: 6", lost=["d0"], a=1, b=4000, c=1, d=2, e=1, f=1)

@@ -387,6 +387,7 @@ def test_a_document_in_an_old_generation_counts_only_if_that_index_is_named(worl
     assert ("add invoices-v1 to ELK_INDICES" in " ".join(result.stderr.split())) == is_lost
 
 
+@pytest.mark.slow
 @settings(max_examples=2)
 @given(seed=seeds)
 def test_whatever_an_arrow_loses_becomes_a_gap_however_old_the_invoice_and_however_seldom_the_runs(

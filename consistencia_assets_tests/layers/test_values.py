@@ -103,6 +103,7 @@ def check_random_world(world, seed):
         assert outcome.summary["rfcs_descuadran"] == 0
 
 
+@pytest.mark.slow
 @settings(max_examples=4)
 @given(seed=seeds)
 def test_exactly_the_planted_values_are_found_on_each_arrow(tmp_path_factory, seed):
@@ -125,6 +126,7 @@ def test_so_they_are_on_bigquery_where_they_are_acknowledged_and_told_too(tmp_pa
         assert trace(systems, found.gaps["id"][0]).gaps
 
 
+@pytest.mark.slow
 def test_a_lost_cancellation_is_a_gap_once_it_has_outlasted_the_settle_buffer(world):
     lose_a_cancellation(world, at=NOW - HOUR)
     world.now = NOW + 3 * HOUR
@@ -148,6 +150,7 @@ def test_a_lost_cancellation_is_a_gap_once_it_has_outlasted_the_settle_buffer(wo
     assert "CANCELADO" in world.cli("investigate").stdout
 
 
+@pytest.mark.slow
 def test_a_lost_cancellation_is_alerted_once_and_repaired_through_a_canary(world, hook, opensearch_url):
     indices, pipeline = Indices(world, opensearch_url), world.start_pipeline()
     world.index = lambda *rows, into=None: indices.write(rows)
@@ -171,6 +174,7 @@ def test_a_lost_cancellation_is_alerted_once_and_repaired_through_a_canary(world
     assert not any(b"CANCELADO" in content for content in [world.kept_by_dagster(), *map(str.encode, hook.bodies)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layer", ["source", "ingestion", "transform"])
 def test_only_the_right_value_closes_a_gap(world, layer):
     later = lose_a_cancellation(world)
@@ -234,6 +238,7 @@ def test_reindex_leaves_a_wrong_document_to_reprocess(world):
     assert (reindex(world.systems(), ["a"]).plan, len(world.gaps())) == ([], 1)
 
 
+@pytest.mark.slow
 def test_the_default_is_what_both_sides_have_and_a_named_column_that_one_lacks_is_refused(world):
     world.hand.execute("ALTER TABLE syntage.invoices ADD COLUMN paidamount NUMERIC")
     world.model(*SOUND)

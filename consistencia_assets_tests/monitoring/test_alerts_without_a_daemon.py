@@ -39,6 +39,7 @@ def test_a_week_of_commands_gets_each_alert_once(world, hook):
     assert [one["body"] for one in stored] == hook.bodies
 
 
+@pytest.mark.slow
 def test_a_run_that_is_killed_just_after_its_commit_is_alerted_by_the_next(world, hook):
     world.log(row("U", "A"), row("V", "A"))
     command = [sys.executable, SABOTEUR, "kill", "by_group", "run", "ingestion"]
@@ -49,6 +50,7 @@ def test_a_run_that_is_killed_just_after_its_commit_is_alerted_by_the_next(world
     assert hook.titles == [MASS_LOSS]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("told_before", [False, True])
 def test_an_alert_that_the_warehouse_did_not_record_is_not_repeated_from_the_same_home(world, hook, told_before):
     world.given |= {"alert_min": 1000, "persistence_days": 1}
@@ -77,6 +79,7 @@ def test_a_run_without_alert_urls_leaves_the_news_to_whoever_has_them(world, hoo
     assert hook.titles == [MASS_LOSS]
 
 
+@pytest.mark.slow
 def test_an_alert_that_was_not_delivered_outlasts_the_home(world, hook, monkeypatch):
     monkeypatch.setattr("consistencia_assets.tracking.alerts.outbox.SECONDS_BEFORE_RETRY", (0,) * 8)
     world.log(row("U", "A"), row("V", "A"))
@@ -113,6 +116,7 @@ def test_a_fault_in_one_table_of_the_warehouse_is_counted_and_alerted_once(world
     assert hook.titles == ["transform failed", "transform is degraded: warehouse has failed 3 or more runs in a row"]
 
 
+@pytest.mark.slow
 def test_a_repair_that_fails_alerts_once_in_each_incident(world, hook):
     world.given["alert_min"], pipeline = 1000, world.start_pipeline()
     pipeline.is_on = False
@@ -173,6 +177,7 @@ def test_an_earlier_success_does_not_end_a_failure_and_a_dry_run_has_none(world,
     assert hook.titles == ["ingestion failed"]
 
 
+@pytest.mark.slow
 def test_a_run_with_other_urls_does_not_take_away_an_undelivered_alert(world, hook, monkeypatch):
     monkeypatch.setattr("consistencia_assets.tracking.alerts.outbox.SECONDS_BEFORE_RETRY", (0, 0, 3600))
     world.log(row("U", "A"), row("V", "A"))

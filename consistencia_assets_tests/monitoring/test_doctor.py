@@ -28,6 +28,7 @@ def test_a_sound_setup_passes_and_nothing_changes(world, pipeline):
     assert (world.hand.path.read_bytes() == before, pipeline.messages) == (True, [])
 
 
+@pytest.mark.slow
 def test_it_leaves_the_dagster_yaml_of_an_earlier_release_for_a_run_to_rewrite(world, pipeline):
     world.cli("run", "ingestion")
     config = world.settings.consistencia_home / "dagster" / "dagster.yaml"

@@ -23,6 +23,7 @@ def run(world, clock_error=0 * DAY):
         world.cli("run", "ingestion", CONSISTENCIA_NOW=(world.now + clock_error).isoformat())
 
 
+@pytest.mark.slow
 def test_runs_after_a_clock_that_was_ahead_are_still_news(world, hook):
     world.log(*(row(uuid, "A") for uuid in "ABC"))
     run(world)
@@ -51,6 +52,7 @@ def test_a_first_run_under_such_a_clock_silences_no_later_one(world, hook):
     assert "3 new gaps, 3 open" in hook.bodies[1]
 
 
+@pytest.mark.slow
 def test_a_gap_that_such_a_clock_made_persistent_is_told_once_and_hides_no_other(world, hook):
     world.log(row("U", "A"))
     run(world)
@@ -62,6 +64,7 @@ def test_a_gap_that_such_a_clock_made_persistent_is_told_once_and_hides_no_other
     assert hook.titles == [ONE_MORE.format(1), ONE_MORE.format(2)]
 
 
+@pytest.mark.slow
 def test_a_gap_that_is_acknowledged_just_before_its_second_day_s_run_is_no_news(world, hook):
     world.log(row("OLD", "A"))
     run(world)

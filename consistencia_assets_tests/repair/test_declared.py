@@ -139,6 +139,7 @@ def test_a_message_that_the_webhook_does_not_take_is_no_attempt_and_its_url_stay
     )
 
 
+@pytest.mark.slow
 def test_a_gap_is_not_sent_again_before_its_message_could_arrive_nor_past_its_attempts(world, lossy):
     lossy.on_message, world.given["reprocess_apply"] = lambda message: None, True
     declare(world, f'{WEBHOOK}, arrival: 3h, message: {{id: "{{id}}"}}')
@@ -150,6 +151,7 @@ def test_a_gap_is_not_sent_again_before_its_message_could_arrive_nor_past_its_at
     assert (sent, states(world)["1"]) == ([3, 0, 3, 3, 0], "agotado")
 
 
+@pytest.mark.slow
 def test_a_pipeline_that_is_off_holds_back_only_its_own_gaps(world, lossy):
     create(world, c="FROM t.a WHERE id > 2")
     repair = f'{WEBHOOK}, message: {{id: "{{id}}", to: c}}'
@@ -207,6 +209,7 @@ def test_the_manuals_example_runs_against_the_demo(world):
     demo.send_signal(signal.SIGTERM)
 
 
+@pytest.mark.slow
 def test_a_row_that_the_webhook_refuses_blocks_no_other_and_runs_out_of_attempts(world, lossy):
     declare(world)
     world.cli("run", "buro")

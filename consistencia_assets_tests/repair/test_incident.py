@@ -117,6 +117,7 @@ def test_the_workbook_tells_the_incident_with_closed_gaps_too(world):
     assert ("gaps 2 " in told, "amount not known 1" in told) == (True, True)
 
 
+@pytest.mark.slow
 def test_the_page_stands_alone_and_data_stays_text(world):
     live_an_incident(world)
     assert world.cli("ack", "never", "--reason", "known").returncode == 0
@@ -161,6 +162,7 @@ def test_every_text_has_both_languages_with_the_same_blanks():
     assert not ENGLISH.search(" ".join(map(Wording("es", "UTC").label, labels)))
 
 
+@pytest.mark.slow
 def test_an_end_date_shows_the_state_at_the_end_of_that_day(world):
     live_an_incident(world)
     assert world.cli("ack", "never", "--reason", "known", "--until", "2026-07-24").returncode == 0
@@ -336,6 +338,7 @@ def test_anomalies_are_listed_by_id(world):
     assert ("astray" in result.stdout, "astray" in world.cli("investigate", "A", "--anomalies").stdout) == (True, False)
 
 
+@pytest.mark.slow
 def test_reprocess_sends_only_the_invoices_named_through_the_same_safeguards(world):
     pipeline, mended = world.start_pipeline(), invoice("mended", total=Decimal(1))
     world.log(invoice("named"), invoice("other"), mended)

@@ -77,6 +77,7 @@ def test_sent_is_not_repaired(world, pipeline):
     assert (result.returncode, "can be switched off" in result.stdout) == (0, True)
 
 
+@pytest.mark.slow
 def test_a_gap_is_sent_again_when_overdue_and_is_a_dead_letter_when_its_last_attempt_is(world, pipeline):
     pipeline.drops = set(lose(world, 1))
     world.run()
@@ -235,6 +236,7 @@ def test_a_failure_in_the_middle_of_a_batch_records_only_what_was_taken(world, p
     assert sorted(pipeline.sent_ids) == sorted(ids)
 
 
+@pytest.mark.slow
 def test_a_second_pass_is_refused_while_one_runs_and_a_killed_one_resumes(world, pipeline):
     ids = lose(world, 7000)
     world.run()

@@ -50,8 +50,10 @@ class Office:
         self.instance, self._definitions = world.instance(), {}
 
     def fill(self, side, rows):
-        self.world.hand.create(f"shop.{side}", PAYMENT_COLUMNS)
-        self.world.hand.insert(f"shop.{side}", rows)
+        # The UI's own process may have the file open.
+        with self.world.warehouse_lock():
+            self.world.hand.create(f"shop.{side}", PAYMENT_COLUMNS)
+            self.world.hand.insert(f"shop.{side}", rows)
 
     @property
     def definitions(self):

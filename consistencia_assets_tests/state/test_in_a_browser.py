@@ -44,6 +44,7 @@ def shows(page, asset, text):
     expect(page.get_by_text(text).first).to_be_visible()
 
 
+@pytest.mark.slow
 def test_health_and_the_gaps_follow_a_run_an_acknowledgement_and_its_undoing(office, page):
     office.fill("b", office.payments[5:])
     office.launch("payments")

@@ -1,6 +1,7 @@
 """A mistake is refused and changes nothing, and an asset's own button gives a new result."""
 
 import dagster as dg
+import pytest
 
 from consistencia_assets.defs.runs.failures import cause_of_failure
 from consistencia_assets_tests.state import screens
@@ -17,6 +18,7 @@ def everything(office):
     return screens.status(office), shown, screens.red_assets(office), ledgers
 
 
+@pytest.mark.slow
 def test_a_wrong_year_or_an_unknown_rfc_is_refused_and_changes_nothing(office, hook, subtests):
     for job, config in (("ingestion", {}), ("payments", {}), ("items", {"rfcs": ["HEALTHY1"]})):
         office.launch(job, **config)
@@ -41,6 +43,7 @@ def test_an_empty_source_in_a_picked_partition_is_a_failure_and_no_mistake(offic
     assert [run["resultado"] for run in office.world.table(RUNS)] == ["fallido"]
 
 
+@pytest.mark.slow
 def test_only_a_run_that_stands_for_a_partition_turns_it_red_when_it_fails(office):
     office.launch("ingestion")
     office.world.elk_fault = lambda request, reply: Reply.of({}, 401)
@@ -56,6 +59,7 @@ def test_the_gaps_own_button_is_refused_before_any_run(office):
     assert screens.red_assets(office) == set()
 
 
+@pytest.mark.slow
 def test_the_button_on_a_summarys_page_gives_a_new_result(office):
     office.launch("ingestion")
     office.world.log(row("U", "HEALTHY1"))
@@ -71,6 +75,7 @@ def test_it_does_so_before_todays_partition_is_due(office):
     assert screens.status(office)[0] == 0
 
 
+@pytest.mark.slow
 def test_for_items_it_looks_again_at_the_rfcs_of_the_last_run(office):
     assert "needs the RFCs" in cause_of_failure(office.materialize(ITEMS).all_events)
     office.launch("items", rfcs=["HEALTHY1"])

@@ -24,6 +24,7 @@ def health(office):
     return re.sub(r" \d layers? ha(s|ve) had no current run: .*", "", page(office, HEALTH)["1. Result"])
 
 
+@pytest.mark.slow
 def test_an_acknowledgement_its_undoing_its_end_and_a_repair_each_show_at_once(office):
     office.world.given["alert_min"] = 2
     office.fill("b", office.payments[2:])
@@ -45,6 +46,7 @@ def test_an_acknowledgement_its_undoing_its_end_and_a_repair_each_show_at_once(o
     assert after("verify") == (NOTHING, 0, 0, True)
 
 
+@pytest.mark.slow
 def test_a_result_starts_with_how_its_gaps_have_changed_since_its_run(office):
     key = dg.AssetKey(["consistencia", "payments"])
 
@@ -74,6 +76,7 @@ def test_a_result_starts_with_how_its_gaps_have_changed_since_its_run(office):
     assert "Since this run" not in latest()["1. Result"]
 
 
+@pytest.mark.slow
 def test_once_every_open_gap_is_sent_the_next_step_is_verify(office):
     def said():
         shown = checks(office).values()
@@ -90,6 +93,7 @@ def test_once_every_open_gap_is_sent_the_next_step_is_verify(office):
     assert "Next: launch the job `reprocess`" not in said()
 
 
+@pytest.mark.slow
 def test_a_dry_run_that_finds_differences_passes_no_check_on_them_and_leaves_the_state(office):
     office.launch("payments")
     office.fill("b", office.payments[3:])
@@ -103,6 +107,7 @@ def test_a_dry_run_that_finds_differences_passes_no_check_on_them_and_leaves_the
     assert "dry run" not in checks(office)[PAYMENTS].description + health(office)
 
 
+@pytest.mark.slow
 def test_what_a_dry_run_found_stands_until_one_of_the_same_scope_finds_nothing(office):
     office.launch("payments")
     office.fill("b", office.payments[3:])
@@ -136,6 +141,7 @@ def test_health_shows_new_gaps_whatever_else_cannot_be_read(office, monkeypatch,
     assert not checks(office)[HEALTH, "no_open_gap"].passed
 
 
+@pytest.mark.slow
 def test_all_is_well_only_once_every_layer_has_run_and_none_has_an_rfc_that_is_too_large(office, monkeypatch):
     for job in ("ingestion", "payments"):
         office.launch(job)
@@ -157,6 +163,7 @@ def test_the_view_that_a_checks_query_names_is_made_if_an_earlier_release_did_no
     assert len(office.world.table("consistencia_gaps")) == 3
 
 
+@pytest.mark.slow
 def test_a_backfill_that_finds_nothing_says_why_the_gaps_of_the_last_one_stay_open(office):
     office.launch("payments")
     office.fill("b", office.payments[3:])
@@ -190,6 +197,7 @@ def test_a_quarantine_shows_in_health_and_leaves_it_and_the_tables_check_when_it
     assert checks(office)["raw/waste", "nothing_newly_quarantined"].passed
 
 
+@pytest.mark.slow
 def test_status_keeps_an_acknowledged_rfc_in_its_column_and_says_when_a_whole_file_is_quarantined(office):
     office.mailbox.deliver(mail({"waste2.csv": "pounds\n2\n"}))
     for job in ("waste", "ingestion"):
@@ -206,6 +214,7 @@ def test_the_count_of_acknowledged_gaps_is_labelled_as_gaps(office):
     assert page(office, OPEN)["acknowledged_gaps"] == 0
 
 
+@pytest.mark.slow
 def test_health_names_rows_with_no_key_and_the_other_checks_that_fail(office):
     office.world.log(row(None, "HEALTHY1"))
     office.mailbox.deliver(mail({"waste2.csv": "kilos\n-1\n"}))
@@ -232,6 +241,7 @@ def test_after_loads_alone_it_says_that_a_proof_is_all_that_is_needed(office):
     assert "Start with the job `waste`" in health(office)
 
 
+@pytest.mark.slow
 def test_a_load_that_changes_no_check_reads_no_state_and_a_refresh_repeats_nothing(office, monkeypatch):
     for job in ("waste", "ingestion", "load_feeds", "verify"):
         office.launch(job)
@@ -245,6 +255,7 @@ def test_a_load_that_changes_no_check_reads_no_state_and_a_refresh_repeats_nothi
         assert (len(reported), len(readings)) == (3 if job == "load_feeds" else 0, 1)
 
 
+@pytest.mark.slow
 def test_a_run_that_began_before_another_and_ends_after_it_has_the_last_word(office):
     office.world.log(row("U", "HEALTHY1"))
     office.launch("ingestion")
@@ -256,6 +267,7 @@ def test_a_run_that_began_before_another_and_ends_after_it_has_the_last_word(off
     assert_that_they_agree(office)
 
 
+@pytest.mark.slow
 def test_all_is_not_well_while_the_warehouse_is_down(office):
     office.launch("payments")
     warehouse = office.world.hand.path.read_bytes()

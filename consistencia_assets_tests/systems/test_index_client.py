@@ -34,6 +34,7 @@ def found(indices, spellings):
     return [hit for batch in reading.find(elk, read_layout(elk), spellings) for hit in batch.to_pylist()]
 
 
+@pytest.mark.slow
 def test_a_listing_has_each_document_of_the_window_once(indices, subtests):
     # One RFC's shard then has more than a page.
     indices.write(row(f"U{n}", "A" if n % 2 else f"R{n % 100}") for n in range(25_000))

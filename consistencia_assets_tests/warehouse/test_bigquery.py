@@ -33,6 +33,7 @@ def through(cloud, answer):
     cloud.given["bigquery_emulator_host"] = cloud.enter_context(serve(lambda request: answer(request, forward)))
 
 
+@pytest.mark.slow
 def test_a_run_makes_its_tables_as_documented_and_scans_the_log_by_date(cloud):
     cloud.with_healthy_invoices().log(row("U", "A"))
     client, settings, seen = cloud.hand.client, cloud.settings, []
@@ -62,6 +63,7 @@ def test_a_run_makes_its_tables_as_documented_and_scans_the_log_by_date(cloud):
     assert not [request for request in seen if "insertAll" in request.target]
 
 
+@pytest.mark.slow
 def test_an_append_whose_reply_is_lost_is_not_made_twice(cloud):
     lost = []
 
@@ -106,6 +108,7 @@ def test_a_work_dataset_whose_tables_would_never_expire_is_refused(cloud):
         cloud.run()
 
 
+@pytest.mark.slow
 def test_the_log_may_be_in_another_project(cloud):
     through(cloud, lambda request, forward: forward(request))
     cloud.with_healthy_invoices()

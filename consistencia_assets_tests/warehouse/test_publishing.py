@@ -76,7 +76,6 @@ def test_findings_older_than_the_published_ones_are_refused(world):
         life_cycle.publish(*older._replace(systems=world.systems()))
 
 
-@pytest.mark.always_on_bigquery
 def test_the_users_tables_are_adopted_and_their_rows_count_for_nothing(either_world):
     world = either_world.with_healthy_invoices()
     table = f"{world.settings.report_dataset}.{SUMMARY}"

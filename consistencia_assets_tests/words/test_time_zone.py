@@ -71,6 +71,7 @@ def test_a_gaps_days_are_those_of_the_projects_zone(world):
     assert ages(world) == {(2, False)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_an_upgrade", [True, False])
 def test_a_gap_that_is_persistent_stays_so_in_another_zone_and_is_not_alerted_again(world, hook, is_an_upgrade):
     open_shop(world, timezone="America/Mexico_City")
