@@ -209,7 +209,6 @@ QUICK = (
     "layers/test_items.py",
     "layers/test_source",
     "layers/test_transform",
-    "systems/test_api",
     "systems/test_values",
     # Gaps, and the alerts about them.
     "gaps/test_ack_coverage",
@@ -222,7 +221,6 @@ QUICK = (
     "warehouse/test_sql",
     # Repair.
     "repair/test_any_layer",
-    "repair/test_declared",
     "repair/test_reindex",
     "repair/test_reprocess",
     # Feeds.

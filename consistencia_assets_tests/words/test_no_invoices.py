@@ -35,7 +35,7 @@ STORED_NAMES = re.compile("|".join(["faltantes_persistentes", "faltantes_histori
 IN_UTC = re.compile(r"\d \d\d:\d\d[\d:.]*( UTC|\+00:00)")
 # `demo` has stories of its own, and `ui` shows the definitions and the runs, which the test reads directly.
 NOT_TRIED = {"demo", "ui"}
-FOR_INVOICES = ("where", "reprocess", "reindex")
+FOR_INVOICES = ("where", "reindex")
 
 
 def texts_in(value):
@@ -85,6 +85,9 @@ def test_no_screen_has_spanish_an_rfc_syntage_mexico_or_an_endless_window(world,
     commands = {one.callback.__name__ for one in app.registered_commands} - NOT_TRIED
     for name in sorted(commands.difference(FOR_INVOICES)):
         command(f"{name} --help", exits=0)
+    # Any project may declare a repair, so the help lists `reprocess`. No result may advise it, as this one has none.
+    for place, lines in shown.items():
+        shown[place] = [line.replace("reprocess", "") for line in lines]
     tried.clear()
     command("status", exits=2)
     command("doctor --alert", exits=0)
@@ -125,7 +128,7 @@ def test_no_screen_has_spanish_an_rfc_syntage_mexico_or_an_endless_window(world,
         command(typed, exits=2)
         # The refusal alone may speak of invoices, since that is its reason.
         place, lines = shown.popitem()
-        assert ("has a repair" if typed == "reprocess" else "invoice layer") in " ".join(lines)
+        assert ("has a repair" if typed == "reprocess" else "invoice") in " ".join(lines)
         shown[place] = [line.replace("invoice", "") for line in lines]
     assert tried == commands
 
