@@ -37,10 +37,14 @@ def api_repeats_a_row(day):
     """Besides the others or, with a total, in the place of the last."""
     api, total = day.world.api, _sometimes_without_a_total(day)
     displaces = total(1) and day.random.random() < 0.5
+    listings = count()
 
     def repeat(rows, page):
         every = api.collections["/reports"]
-        return [every[0], *(rows[:-1] if displaces else rows)] if every[-1] in rows else rows
+        # Without a total the API is listed twice, and a row that both listings give twice is a true duplicate.
+        if every[-1] not in rows or (not total(1) and next(listings) % 2):
+            return rows
+        return [every[0], *(rows[:-1] if displaces else rows)]
 
     _while_it(day, spoil=repeat, total=total)
 
