@@ -177,6 +177,11 @@ class Source(Oracle):
                 found.add_if_different(row["rfc"], row["id"], invoice, row, columns)
         return found
 
+    def is_written_later(self, data, gap, now):
+        """Whether the gap's invoice is outside the window, and Syntage wrote it after `now`."""
+        invoice = data.syntage[gap.key]
+        return invoice["issuedat"] not in window_at(now, 12.5, 6 * HOUR) and (invoice["updatedat"] or now) > now
+
     def evidence(self, data, gap, columns, now):
         return _evidence(data.syntage, data.latest_rows(), gap, columns)
 

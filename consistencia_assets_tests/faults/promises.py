@@ -69,6 +69,9 @@ class Promises:
         found, not_compared = report.findings(layer, run["report_run_id"], rfcs.get)
         if layer == "source":  # It goes further back for a client that an earlier run left out.
             ever = ORACLES[layer].findings(world.answered, world.now, world.columns, NEVER)
+            # A run whose clock is behind lists the writes up to that clock, and says so. The next run owes the rest.
+            later = {gap for gap in expected.gaps if ORACLES[layer].is_written_later(world.answered, gap, world.now)}
+            expected.gaps = {gap: columns for gap, columns in expected.gaps.items() if gap not in later}
             expected.gaps |= {gap: ever.gaps[gap] for gap in ever.gaps.keys() & found.gaps.keys()}
             expected.loading = ever.loading
         expected.gaps = {gap: columns for gap, columns in expected.gaps.items() if gap.rfc not in not_compared}
