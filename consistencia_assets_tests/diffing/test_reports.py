@@ -99,6 +99,15 @@ def test_a_report_shows_no_value_that_the_comparison_hides(world, drifted):
     assert "show_values" in one_error(world.cli("run", "c", "--out", "r.sql"))
 
 
+@pytest.mark.parametrize("side", ["export/", "export/*.csv"])
+def test_out_never_overwrites_one_of_the_many_files_of_a_side(world, side):
+    (world.folder / "export").mkdir()
+    for name in ("export/a.csv", "b.csv"):
+        (world.folder / name).write_text("id,n\n1,2\n")
+    assert "would overwrite" in one_error(world.cli("diff", side, "b.csv", "--key", "id", "--out", "export/a.csv"))
+    assert (world.folder / "export/a.csv").read_text() == "id,n\n1,2\n"
+
+
 def test_out_is_refused_for_a_layer_that_is_no_comparison_and_never_overwrites_a_side(world, drifted):
     assert "for one comparison" in one_error(world.cli("run", "ingestion", "--out", "r.csv"))
     (world.folder / "q.sql").write_text("FROM t.a")

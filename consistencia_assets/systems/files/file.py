@@ -99,6 +99,9 @@ class File(StreamedSide):
         if changed := next((file for file in contents.found.files if file.has_changed()), None):
             raise changed_error(changed.name)
 
+    def reads_file(self, path: Path) -> bool:
+        return isinstance(self.path, Path) and any(path.samefile(file.name) for file in find_local(self.path).files)
+
     def from_every_replica(self) -> Self:
         """A feed must not take the rows of a file that was cut to nothing for deleted."""
         return replace(self, needs_every_file=True)
