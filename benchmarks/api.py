@@ -30,11 +30,8 @@ class PagedApi:
             number = int(url.path.rpartition("/")[2])
             return Reply(200, rows[number].encode(), {}) if number < len(rows) else Reply(404, b"{}", {})
         start = int(dict(parse_qsl(url.query)).get("offset", 0))
-        end = start + PAGE_ROWS
-        link = json.dumps(f"/orders?offset={end}" if end < len(rows) else None)
-        return Reply(
-            200, f'{{"total": {len(rows)}, "next": {link}, "rows": [{",".join(rows[start:end])}]}}'.encode(), {}
-        )
+        page = ",".join(rows[start : start + PAGE_ROWS])
+        return Reply(200, f'{{"total": {len(rows)}, "rows": [{page}]}}'.encode(), {})
 
     def busiest_second(self):
         times = sorted(self.request_times)
@@ -52,7 +49,8 @@ def _diff(folder, rows):
     source, copy = orders(rows, each=10)
     with duckdb.connect(folder / "copy.duckdb") as db:
         db.execute(f"CREATE TABLE orders AS {copy}")
-    paths = {"path": "/orders", "rows": "rows", "next": "next", "total": "total", "look_up": "/orders/{id}"}
+    paths = {"path": "/orders", "rows": "rows", "offset_parameter": "offset", "total": "total"}
+    paths["look_up"] = "/orders/{id}"
     (folder / "api.yaml").write_text(
         yaml.safe_dump({"connection": "API_URL", "rate_limit": REQUESTS_PER_SECOND, **paths})
     )

@@ -18,6 +18,7 @@ from consistencia_assets_tests.support.servers import Reply
 from consistencia_assets_tests.support.world import one_error
 
 ROWS, LOOK_UP = "rows: hydra:member", "look_up: '/reports/{id}'"
+BY_CURSOR = f"{ROWS}, cursor_parameter: cursor, cursor: meta.cursor, total: hydra:totalItems"
 
 
 @pytest.fixture(autouse=True)
@@ -43,19 +44,21 @@ def states(world):
 
 @pytest.mark.parametrize("has_a_total", [True, False])
 @pytest.mark.parametrize(
-    ("path", "paging"),
+    ("path", "paging", "with_a_total", "without"),
     [
-        ("/reports", "next: hydra:view.hydra:next"),
-        ("/reports?page=1", "page_parameter: page"),
-        ("/reports", "offset_parameter: offset"),
-        ("/reports", "cursor_parameter: cursor, cursor: meta.cursor"),
-        ("/reports", "cursor_parameter: after, cursor_column: id"),
+        ("/reports", "next: hydra:view.hydra:next", 8, 8),
+        ("/reports?page=1", "page_parameter: page", 8, 11),
+        ("/reports", "offset_parameter: offset", 5, 12),
+        ("/reports", "cursor_parameter: cursor, cursor: meta.cursor", 4, 8),
+        ("/reports", "cursor_parameter: after, cursor_column: id", 4, 10),
     ],
 )
-def test_each_way_of_paging_lists_every_row_once_with_a_total_and_twice_without(world, api, path, paging, has_a_total):
+def test_each_way_of_paging_lists_every_row_with_the_requests_that_prove_it(
+    world, api, path, paging, with_a_total, without, has_a_total
+):
     total = "total: hydra:totalItems," if has_a_total else ""
     assert found(world, source(path, f"{ROWS}, {paging}", f"{total} {LOOK_UP}")) == [("7", "missing")]
-    assert len(api.listings()) in ((5 if "offset" in paging else 4,) if has_a_total else (8, 10, 12))
+    assert len(api.listings()) == (with_a_total if has_a_total else without)
 
 
 def test_the_link_header_is_followed_with_no_declaration_and_diff_takes_an_api_from_a_file(world, api):
@@ -142,7 +145,12 @@ def test_a_collection_that_grows_while_it_is_listed_is_still_proved(world, api):
         return rows
 
     api.spoil = grow
-    assert found(world, source(more=LOOK_UP)) == [("101", "missing"), ("102", "missing"), ("7", "missing")]
+    by_cursor = source(paging=BY_CURSOR, more=LOOK_UP)
+    assert found(world, by_cursor) == [("101", "missing"), ("102", "missing"), ("7", "missing")]
+    # Pages that go by position are listed twice, and the second listing may have more rows than the first.
+    declare(world, source(more=LOOK_UP))
+    counts = world.run("buro", dry_run=True).findings.counts
+    assert (counts.source_rows, counts.kinds["missing"], counts.found) == (16, 7, 7)
 
 
 def test_numbers_keep_all_their_digits_and_a_column_of_the_last_page_is_compared(world, api):
@@ -273,8 +281,18 @@ def test_each_form_of_the_link_header_is_followed(world, api, form):
     assert found(world, source(paging="id: id")) == [("7", "missing")]
 
 
-def test_a_deletion_and_an_addition_between_two_offsets_hide_no_loss(world, api):
-    create(world, buro="SELECT n AS id, 600 + n AS score FROM range(11) t(n) WHERE n != 3")
+@pytest.mark.parametrize(
+    ("path", "paging", "page_size"),
+    [
+        ("/reports", "offset_parameter: offset", 3),
+        ("/reports", "offset_parameter: offset", 1),
+        ("/reports", "next: hydra:view.hydra:next", 3),
+        ("/reports?page=1", "page_parameter: page", 3),
+    ],
+)
+def test_a_deletion_and_an_addition_between_two_pages_hide_no_loss(world, api, path, paging, page_size):
+    api.page_size = page_size
+    create(world, buro=f"SELECT n AS id, 600 + n AS score FROM range(11) t(n) WHERE n != {page_size}")
 
     def churn(request, reply):
         if len(api.requests) == 1:
@@ -282,8 +300,25 @@ def test_a_deletion_and_an_addition_between_two_offsets_hide_no_loss(world, api)
         return reply
 
     api.fault = churn
-    by_offset = source(paging=f"{ROWS}, offset_parameter: offset, total: hydra:totalItems")
-    assert found(world, by_offset) == [("0", "surplus"), ("3", "missing")]
+    side = source(path, f"{ROWS}, {paging}, total: hydra:totalItems")
+    assert found(world, side) == [("0", "surplus"), (f"{page_size}", "missing")]
+
+
+@pytest.mark.parametrize("page_zero", ["the rows before", "page 1 again", "an error"])
+def test_starting_at_page_1_is_refused_only_if_the_api_counts_from_0(world, api, page_zero):
+    api.total, reports = lambda size: None, api.collections["/reports"]
+    replies = {
+        "the rows before": reply_of({"hydra:member": [{"id": -1, "score": 0}]}),
+        "page 1 again": reply_of({"hydra:member": reports[:3]}),
+        "an error": reply_of({}, 400),
+    }
+    api.fault = lambda request, reply: replies[page_zero] if "page=0" in request.target else reply
+    side = source("/reports?page=1", f"{ROWS}, page_parameter: page")
+    if page_zero == "the rows before":
+        with pytest.raises(SystemFault, match="counts its pages from 0"):
+            found(world, side)
+    else:
+        assert found(world, side) == [("7", "missing")]
 
 
 def test_a_row_that_both_listings_give_twice_is_duplicated(world, api):
@@ -327,7 +362,7 @@ def test_verify_looks_up_only_the_missing_rows_and_judges_a_column_that_the_firs
 
 def test_many_suspects_are_listed_again_where_that_takes_fewer_requests(world, api):
     create(world, buro="SELECT 0 AS id, 600 AS score")
-    declare(world, source(more=LOOK_UP))
+    declare(world, source(paging=BY_CURSOR, more=LOOK_UP))
     assert (world.run("buro", dry_run=True).findings.counts.kinds["missing"], len(api.requests)) == (9, 8)
 
 

@@ -196,8 +196,8 @@ class Sweep:
 
     def _start_listing(self, part: _Slice) -> Step[pa.RecordBatch | None]:
         """The step that fetches the first page of a new listing of the slice."""
-        # A slice whose proof has a fingerprint got no total before, so Syntage is not asked to count it again.
-        collection = Collection(self._api, self._url(part, PAGE_SIZE), count=part.proof.fingerprint is None)
+        # A slice whose proof has earlier ids got no total before, so Syntage is not asked to count it again.
+        collection = Collection(self._api, self._url(part, PAGE_SIZE), count=part.proof.earlier_ids is None)
         return partial(self._next_page, part, collection, next(self._listings))
 
     def _next_page(self, part: _Slice, collection: Collection, listing: int) -> _PageResult:

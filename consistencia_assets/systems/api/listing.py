@@ -1,12 +1,12 @@
 """Pages through one collection of an API, and proves that no member was missed.
 
 A *listing* reads a collection once, from its first page to its last. It counts only if it has as many distinct members
-as the API's total says or, where there is no total, the same members as the listing before it.
+as the API's total says or, where there is no total, the same members as the listing before it. Where pages go by
+position, the total is not enough, and the listing must also have every member of the one before it.
 """
 
 from __future__ import annotations
 
-import hashlib
 from abc import ABC, abstractmethod
 from array import array
 from dataclasses import dataclass
@@ -66,6 +66,8 @@ class Listing(ABC):
         # The number of members that the first page stated, if it stated one.
         self.total: int | None = None
         self.finished = False
+        # Whether its pages go by number or by offset, without an overlap that would show a skipped member.
+        self.goes_by_position = False
         self.pages = 0
         self._url = url
         # A hash of each page's URL and of each page's ids. Both show when the pages go round in a circle.
@@ -113,12 +115,6 @@ class Listing(ABC):
         self._advance(page)
         return page.members
 
-    def fingerprint(self) -> bytes:
-        """A digest that is the same for two listings of the same ids, in any order."""
-        ids = self._distinct_ids()
-        # Arrow's second buffer has the values, of 8 bytes each, and may be longer than they are.
-        return hashlib.sha256(ids.buffers()[1][: 8 * len(ids)]).digest()
-
     @property
     def repeats_an_id(self) -> bool:
         return self._count_distinct() < len(self._ids)
@@ -151,13 +147,21 @@ class Listing(ABC):
         return self.total is not None and len(self._ids) >= self.total and self._count_distinct() >= self.total
 
     def _count_distinct(self) -> int:
-        return len(self._distinct_ids())
+        return len(self.distinct_ids())
 
-    def _distinct_ids(self) -> pa.Array:
+    def distinct_ids(self) -> pa.Array:
         """The hashes of the ids so far, sorted and without repeats."""
-        # Sorting finds them, because a hash table of millions of ids would take many times their size.
-        ids = pa.Array.from_buffers(pa.int64(), len(self._ids), [None, pa.py_buffer(self._ids.tobytes())])
-        return pc.run_end_encode(ids.sort()).values
+        return _distinct(pa.Array.from_buffers(pa.int64(), len(self._ids), [None, pa.py_buffer(self._ids.tobytes())]))
+
+
+def _distinct(ids: pa.Array) -> pa.Array:
+    # Sorting finds them, because a hash table of millions of ids would take many times their size.
+    return pc.run_end_encode(ids.sort()).values
+
+
+def count_shared(first: pa.Array, second: pa.Array) -> int:
+    """How many ids both have. Each is what `Listing.distinct_ids` gives."""
+    return len(first) + len(second) - len(_distinct(pa.concat_arrays([first, second])))
 
 
 @dataclass(frozen=True)
@@ -166,16 +170,24 @@ class Proof:
 
     # How many more listings may be made, counting the one under way.
     tries: int = LISTING_TRIES
-    # The fingerprint of the previous listing, if the API gave that one no total.
-    fingerprint: bytes | None = None
+    # The distinct ids of the previous listing, if that one reached its end and could not be proved by itself.
+    earlier_ids: pa.Array | None = None
 
     def is_met_by(self, finished: Listing) -> bool:
         """Whether a listing that has reached its end is complete. One that had a total has been checked against it."""
-        return finished.total is not None or finished.fingerprint() == self.fingerprint
+        if finished.total is not None and not finished.goes_by_position:
+            return True
+        if self.earlier_ids is None:
+            return False
+        if finished.total is None:
+            return bool(finished.distinct_ids().equals(self.earlier_ids))
+        # A page skips a member only when one that has been read is deleted, and an addition then hides that from the
+        # total. If every member of the earlier listing is still there, neither listing has skipped an older member.
+        return count_shared(finished.distinct_ids(), self.earlier_ids) == len(self.earlier_ids)
 
     def after_failure(self, failure: RequestFailed) -> Proof | None:
         """The proof with which to list again, or None if that is no use."""
-        return Proof(self.tries - 1, self.fingerprint) if isinstance(failure, Inconsistent) and self.tries > 1 else None
+        return Proof(self.tries - 1, self.earlier_ids) if isinstance(failure, Inconsistent) and self.tries > 1 else None
 
     def after_unproved(self, finished: Listing) -> Proof:
         """The proof with which to list again, after a listing that did not meet this one.
@@ -183,7 +195,8 @@ class Proof:
         It raises if no try is left.
         """
         # The first listing had nothing to agree with, so it does not use up a try.
-        tries = self.tries if self.fingerprint is None else self.tries - 1
+        tries = self.tries if self.earlier_ids is None else self.tries - 1
         if not tries:
-            raise finished.reply.failure("There is no total, and no two listings agree")
-        return Proof(tries, finished.fingerprint())
+            cause = "There is no total" if finished.total is None else "Its pages go by position"
+            raise finished.reply.failure(f"{cause}, and no two listings agree")
+        return Proof(tries, finished.distinct_ids())

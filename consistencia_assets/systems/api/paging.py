@@ -26,7 +26,7 @@ _SAYS_MORE = re.compile(
 )
 _SAYS_LAST = re.compile(r"(?i)done|(?:is_?)?last(?:_?page)?")
 _SAYS_TOTAL = re.compile(r"(?i)(?:x-|hydra:)?total(?:[_-]?(?:count|size|items|results|records|elements|entries))?")
-_POSITION = re.compile(r"(?i)\$?(?:page(?:[_\[]?(?:num(?:ber)?|no|offset)]?)?|offset|skip|start(?:_?(?:at|index))?)")
+_POSITION = re.compile(r"(?i)\$?(?:p|page(?:[_\[]?(?:num(?:ber)?|no|offset)]?)?|offset|skip|start(?:_?(?:at|index))?)")
 
 
 def follow(value: Any, path: str | None) -> Any:
@@ -125,7 +125,8 @@ def is_paged_blindly(endpoint: Endpoint) -> bool:
 
 def has_a_position(link: httpx.URL) -> bool:
     """Whether the link names its page by a number or an offset, and not by a cursor."""
-    return any(_POSITION.fullmatch(name) and value.isdigit() for name, value in link.params.items())
+    in_the_query = any(_POSITION.fullmatch(name) and value.isdigit() for name, value in link.params.items())
+    return in_the_query or bool(re.search(r"(?i)/pages?/\d+/?$", link.path))
 
 
 def next_in_the_link_header(reply: Reply) -> str | None:

@@ -21,7 +21,7 @@ from consistencia_assets.systems.api import paging
 from consistencia_assets.systems.api.client import CONNECTIONS, Reply, RequestFailed
 from consistencia_assets.systems.api.declaration import Endpoint
 from consistencia_assets.systems.api.declared_client import DeclaredClient
-from consistencia_assets.systems.api.listing import Inconsistent, Listing, Member, Page, Proof
+from consistencia_assets.systems.api.listing import Inconsistent, Listing, Member, Page, Proof, count_shared
 from consistencia_assets.systems.exact_json import plain_text
 from consistencia_assets.systems.untyped_rows import StoredBlock, UntypedRows
 
@@ -36,8 +36,6 @@ class DeclaredListing(Listing):
     def __init__(self, client: DeclaredClient, endpoint: Endpoint, inherited: Mapping[str, Any] | None = None) -> None:
         super().__init__(client.url(endpoint.path))
         self._client, self._endpoint, self._inherited = client, endpoint, inherited
-        # Whether its pages go by number or by offset, without the overlap that would show a skipped row.
-        self.goes_by_position = False
         # Whether the latest page had fewer rows than the one before it.
         self._was_short = False
         # The ids of the latest page, if the next one is asked to start with its last row again.
@@ -61,8 +59,9 @@ class DeclaredListing(Listing):
         rows = new_rows
         if following and not rows and self._empty_pages >= _MOST_EMPTY_PAGES:
             raise reply.failure(f"Over {_MOST_EMPTY_PAGES:,} pages in a row are empty, and each links to another")
-        self.goes_by_position |= bool(following and not endpoint.offset_parameter and paging.has_a_position(following))
-        self.goes_by_position |= bool(endpoint.page_parameter and self.pages and rows)
+        if following:
+            is_numbered = endpoint.page_parameter or endpoint.offset_parameter or paging.has_a_position(following)
+            self.goes_by_position |= bool(is_numbered and not self._overlapped and not self._has_all(total, rows))
         # A second listing would stop at the same page, and what passes for the total of a single page may be that
         # page's own count. So neither would show that the paging was misread.
         is_unproved = total is None or (not self.pages and total == len(rows))
@@ -79,6 +78,27 @@ class DeclaredListing(Listing):
             cause = f"`{path}` finds nothing" if endpoint.next or endpoint.cursor else "no way of paging is declared"
             raise reply.failure(f"Listed {len(rows):,} of a total of {total:,}, and {cause}", Inconsistent)
         return Page(reply, rows, list(map(self._id_of, rows)), total, following, may_link_past_the_end=is_blind)
+
+    def _has_all(self, total: int | None, rows: list[Member]) -> bool:
+        """Whether this is the first page and has every row, so that none can move between two pages."""
+        return not self.pages and len(rows) == total
+
+    def require_no_page_zero(self) -> None:
+        """Raises if this finished listing started at page 1, and a page 0 has other rows.
+
+        Without a total, nothing else would show that. An API that counts from 1 refuses page 0, or gives page 1 for it.
+        """
+        url, name = self._client.url(self._endpoint.path), self._endpoint.page_parameter
+        if not name or int(url.params[name]) != 1:
+            return
+        try:
+            reply = self._client.get(url.copy_set_param(name, 0))
+            rows = paging.rows_of(reply, self._endpoint.rows, "rows")
+        except RequestFailed:
+            return
+        ids = pa.array({hash(self._id_of({**row, **(self._inherited or {})})) for row in rows}, pa.int64())
+        if rows and not count_shared(ids, self.distinct_ids()):
+            raise reply.failure(f"It counts its pages from 0, so the first was skipped. Write {name}=0 in `path`")
 
     def _past_the_overlap(self, reply: Reply, rows: list[Member]) -> list[Member]:
         """The page without the row that it shares with the previous one. It raises if the two do not overlap.
@@ -109,8 +129,6 @@ class Listed:
     repeated: int
     # Whether some listing had no total, and was proved by another.
     lacked_a_total: bool
-    # Whether some listing had a total and went by position, so that a deletion and an addition may have hidden a row.
-    went_by_position: bool
 
     @classmethod
     def joined(cls, parts: Sequence["Listed"]) -> "Listed":
@@ -119,7 +137,6 @@ class Listed:
             sum(part.requests for part in parts),
             sum(part.repeated for part in parts),
             any(part.lacked_a_total for part in parts),
-            any(part.went_by_position for part in parts),
         )
 
 
@@ -146,12 +163,13 @@ class Reader:
             if proof.is_met_by(listing):
                 break
             proof, earlier_size = proof.after_unproved(listing), len(contents)
-        has_no_total = listing.total is None
+        if has_no_total := listing.total is None:
+            listing.require_no_page_zero()
         # A row that both listings gave twice is there twice, and was not repeated by the paging.
         is_by_paging = listing.repeats_an_id and not (has_no_total and len(contents) == earlier_size)
         blocks, repeated = _without_repeats(blocks, contents) if is_by_paging else (blocks, 0)
-        requests = listing.pages * (2 if has_no_total else 1)
-        return Listed(blocks, requests, repeated, has_no_total, listing.goes_by_position and not has_no_total)
+        requests = listing.pages * (2 if has_no_total or listing.goes_by_position else 1)
+        return Listed(blocks, requests, repeated, has_no_total)
 
     def list_for_each(self, parents: Endpoint, endpoint: Endpoint, columns: Mapping[str, str]) -> Listed:
         """Lists the endpoint once for each row of `parents`. `columns` is as for `child_of`."""

@@ -123,11 +123,6 @@ class ApiSide(StreamedSide):
         )
         if listed.lacked_a_total and (self.endpoint.total or self.endpoint.total_header):
             notes.append("The total that is declared for it was not in its replies.")
-        if listed.went_by_position:
-            notes.append(
-                f"{self.label} is paged by position, so a row went unseen if one was deleted and another added between"
-                " two requests."
-            )
         return LeftOut({"repeated": listed.repeated} if listed.repeated else {}, notes=tuple(notes))
 
     def describe_trial(self, systems: Systems) -> Iterator[str]:
