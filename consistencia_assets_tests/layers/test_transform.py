@@ -89,6 +89,29 @@ def test_a_gap_persists_and_closes_when_the_model_is_rebuilt(world):
     assert world.run("transform").open_gaps == 0
 
 
+def test_an_invoice_under_the_wrong_client_has_a_wrong_value_until_the_model_is_rebuilt(either_world):
+    world = either_world.with_healthy_invoices()
+    moved = {"id": "moved", "updatedat": NOW - HOUR, "load_dts": NOW - HOUR}
+    world.log(row("U", "A", id="wrong"), row("V", "Ñ", id="spelt"), row("W", "A", id="moved"), row("W", "B", **moved))
+    right = [*HEALTHY, row("V", " n\u0303", id="spelt"), row("W", "B", **moved)]
+    world.model(*right, row("U", "B", id="wrong"))
+
+    outcome = world.run("transform")
+
+    assert (outcome.summary["diferentes"], outcome.summary["columnas"]) == (1, "rfc")
+    [difference] = world.table("comparison_differences")
+    assert [difference[name] for name in ("record_key", "column_name", "expected", "found")] == [
+        "wrong",
+        "rfc",
+        "a",
+        "b",
+    ]
+    assert [(gap["rfc"], gap["id"], gap["tipo"]) for gap in world.gaps()] == [("a", "wrong", "diferente")]
+    assert world.verify().open_gaps == 1
+    world.model(*right, row("U", "A", id="wrong"))
+    assert world.verify().open_gaps == 0
+
+
 def test_a_missing_model_is_no_result(world):
     with pytest.raises(SystemFault, match=r"advanced_analytics\.invoices does not exist\. Check MODEL_TABLE"):
         world.with_healthy_invoices().run("transform")

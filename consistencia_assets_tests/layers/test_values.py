@@ -243,7 +243,7 @@ def test_the_default_is_what_both_sides_have_and_a_named_column_that_one_lacks_i
     world.hand.execute("ALTER TABLE syntage.invoices ADD COLUMN paidamount NUMERIC")
     world.model(*SOUND)
     world.hand.execute("ALTER TABLE advanced_analytics.invoices DROP COLUMN currency")
-    assert world.run("transform").summary["columnas"] == "status,total"
+    assert world.run("transform").summary["columnas"] == "status,total,rfc"
     before = world.row_counts()
     for layer, named, complaint in (
         ("transform", "Status; Currency", "advanced_analytics.invoices has no column currency"),

@@ -12,6 +12,7 @@ from consistencia_assets.compare.differences import Values
 from consistencia_assets.compare.first_pass import SideRead
 from consistencia_assets.compare.key import Key
 from consistencia_assets.compare.sides import SecondLook
+from consistencia_assets.compare.values import Rule
 from consistencia_assets.core.run import Run
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.invoices.log.rows import VERSION, Log
@@ -19,9 +20,10 @@ from consistencia_assets.invoices.log.sides import LogAndCopy, LogLookup, Snapsh
 from consistencia_assets.invoices.scope import InvoiceScope
 from consistencia_assets.invoices.sides import Explained
 from consistencia_assets.invoices.upstream import LOG, MODEL
-from consistencia_assets.invoices.values.columns import values_between
+from consistencia_assets.invoices.values.columns import values_between, wanted
 from consistencia_assets.invoices.values.wrong import pair_values
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.side import Field
 from consistencia_assets.warehouse import columns as c
 from consistencia_assets.warehouse.interface import Column, Query, Schema, WorkTable
 from consistencia_assets.warehouse.sql import Fragment, fragment, sql, sql_file
@@ -35,6 +37,8 @@ LOG_SNAPSHOT = Schema(
 MODEL_SNAPSHOT = Schema("model_snapshot", (c.ID, c.RFC, c.UPDATEDAT), "A row per row of the model in the window.")
 
 _NEWEST_FIRST = Fragment("load_dts DESC, updatedat DESC, issuedat DESC, rfc, uuid")
+# Both sides' queries have this column, already trimmed and in lower case.
+_RFC = Field("rfc", "text", "STRING")
 
 
 def _is_due(scope: InvoiceScope) -> Fragment:
@@ -74,8 +78,14 @@ def snapshot_model(layer: InvoiceLayer, systems: Systems, work: WorkArea, run: R
 
 
 def compared_values(systems: Systems) -> Values:
-    """The columns of COMPARE_COLUMNS that both the log and the model have."""
-    return values_between(systems.settings, LOG.values(systems), MODEL.values(systems))
+    """The columns of COMPARE_COLUMNS that both the log and the model have, and the RFC, unless that setting is `none`.
+
+    The key is the id alone, so only its RFC shows that the model has an invoice under the wrong client.
+    """
+    values = values_between(systems.settings, LOG.values(systems), MODEL.values(systems))
+    if not wanted(systems.settings) or _RFC.name in values.names:
+        return values
+    return Values({**values.rules, _RFC.name: Rule(_RFC, _RFC)})
 
 
 @dataclass(frozen=True)
