@@ -93,7 +93,8 @@ def check_random_world(world, seed):
 
     for layer, planted in wrong.items():
         outcome = world.run(layer)
-        assert (differences(world, outcome), outcome.summary["columnas"]) == (planted, "status,total,currency")
+        columns = "status,total,currency,rfc" if layer == "transform" else "status,total,currency"
+        assert (differences(world, outcome), outcome.summary["columnas"]) == (planted, columns)
         keys = len({key for key, _ in planted})
         assert (outcome.summary["diferentes"], outcome.open_gaps, outcome.findings.total("faltantes")) == (
             keys,

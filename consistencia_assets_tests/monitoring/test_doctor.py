@@ -130,7 +130,7 @@ def test_a_layer_with_its_own_schedule_or_time_zone_has_its_values_tried(world, 
     world.with_values().log(*HEALTHY)
     world.model(*HEALTHY)
     world.declare(declared)
-    compared = "Compared: source status, total, currency; transform status, total, currency; ingestion none."
+    compared = "Compared: source status, total, currency; transform status, total, currency, rfc; ingestion none."
     assert compared in world.cli("doctor").stdout
     world.cluster.create_index("invoices-big010101aa1", {"properties": {"uuid": {"type": "keyword"}}})
     world.index(row("U", "BIG010101AA1"), into="invoices-big010101aa1")
