@@ -8,9 +8,11 @@ from datacompy import PandasCompare
 
 
 def frame(path):
-    """A CSV file, the table `orders` of a DuckDB file, or a folder of Parquet files."""
+    """A CSV file, a workbook, the table `orders` of a DuckDB file, or a folder of Parquet files."""
     if path.endswith(".csv"):
         return pd.read_csv(path)
+    if path.endswith(".xlsx"):
+        return pd.read_excel(path, engine="calamine")
     import duckdb
 
     # DuckDB gives decimals as floats. pandas' own reader gives Python objects, which are far slower to compare.

@@ -1,9 +1,10 @@
-"""`consistencia diff` on two CSV files, and on a folder of Parquet files against a table, beside datacompy."""
+"""`consistencia diff` beside datacompy: on two CSV files, on two workbooks, and on Parquet files against a table."""
 
 import json
 from collections import Counter
 
 import duckdb
+import xlsxwriter
 
 from benchmarks.measuring import CONSISTENCIA, measure, script, show_table
 
@@ -51,6 +52,24 @@ def csv_files(folder, rows, repeats):
         _beside_datacompy(
             f"two CSV files of {size:,} rows", paths, paths, {"CONSISTENCIA_HOME": folder / "home"}, size, repeats
         )
+
+
+def workbooks(folder, rows, repeats):
+    for size in (FEW_ROWS, rows):
+        paths = [folder / "orders.xlsx", folder / "orders_copy.xlsx"]
+        for query, path in zip(orders(size), paths, strict=True):
+            _write_workbook(query, path)
+        _beside_datacompy(
+            f"two workbooks of {size:,} rows", paths, paths, {"CONSISTENCIA_HOME": folder / "home"}, size, repeats
+        )
+
+
+def _write_workbook(query, path):
+    """XlsxWriter writes the same XML as Excel does, with shared strings."""
+    with duckdb.connect() as db, xlsxwriter.Workbook(path, {"default_date_format": "yyyy-mm-dd hh:mm:ss"}) as book:
+        rows, sheet = db.sql(query), book.add_worksheet()
+        for line, row in enumerate([rows.columns, *rows.fetchall()]):
+            sheet.write_row(line, 0, row)
 
 
 def parquet_files(folder, rows, repeats):

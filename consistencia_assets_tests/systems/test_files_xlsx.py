@@ -2,8 +2,12 @@ from datetime import date, datetime, time, timedelta
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
+import xlsxwriter
+import xlwt
+from xlwt.CompoundDoc import XlsDoc
 
 from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.systems.files.cells import read_cells
 from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.files import diff, edit_book, read, write, write_book
 from consistencia_assets_tests.support.world import one_error
@@ -69,6 +73,15 @@ def test_a_formula_reads_as_its_stored_value(world):
     [
         ("=1+1", [CALCULATED], "line 2: the cell B2 has a formula with no stored value"),
         ("=1+1", [("<v />", "<v>0</v>")], "B2 has a formula with no stored value"),
+        ("=T(1)", [("<v />", ""), ('<c r="B2">', '<c r="B2" t="str">')], "B2 has a formula with no stored value"),
+        (("=TODAY()", "yyyy-mm-dd"), [("<v />", "<v>0</v>")], "B2 has a formula with no stored value"),
+        ((1e9, "yyyy-mm-dd"), [], "B2 has the error #VALUE!"),
+        (99, [('t="n"><v>99</v>', 't="e">')], "B2 has the error #VALUE!"),
+        (99, [("<v>99<", "<v>many<")], "cut off or damaged"),
+        (99, [('t="n"><v>99<', 't="s"><v>99<')], "cut off or damaged"),
+        (99, [('t="n"><v>99<', 't="str"><v>a & b<')], "cut off or damaged"),
+        (1, [('r="B2"', 'r="A2"')], "a cell is stored twice"),
+        (1, [('<row r="2"', '<row r="1"')], "its rows are out of order"),
         ("#N/A", [], "line 2: the cell B2 has the error #N/A"),
         ("=1/0", [("<v />", "<v>#DIV/0!</v>"), ('<c r="B2">', '<c r="B2" t="e">')], "B2 has the error #DIV/0!"),
         (1, [('<row r="2"', '<row r="2000000000"')], "at most 1,048,576 rows"),
@@ -93,3 +106,89 @@ def test_a_workbook_that_is_cut_off_or_unpacks_past_the_limit_is_refused(world):
         archive.writestr("xl/more.xml", b" " * 101_000_000)
     with pytest.raises(SystemFault, match="unpacks to over 300 times"):
         read(world, path.name)
+
+
+@pytest.mark.parametrize(
+    ("stored", "text"),
+    [
+        ("12345678901234567891", "12345678901234567891"),
+        ("9007199254740993", "9007199254740993"),
+        ("1.23456789E10", "12345678900"),
+        ("563.20000000000005", "563.2"),
+        ("1E-5", "1e-05"),
+        (" 12 ", "12"),
+    ],
+)
+def test_a_number_keeps_its_value_however_it_is_stored(world, stored, text):
+    name = edit_book(world, write_book(world, Data=[["id", "x"], [1, 99]]), ("<v>99<", f"<v>{stored}<"))
+    assert read(world, name, "text")["x"] == [text]
+
+
+def test_text_that_looks_like_an_escape_reads_as_the_sheet_shows_it(world):
+    with xlsxwriter.Workbook(world.folder / "book.xlsx") as book:
+        book.add_worksheet().write_column(0, 0, ["x", "a_x000D_b", "a\rb"])
+    assert read(world, "book.xlsx")["x"] == ["a_x000D_b", "a\rb"]
+
+
+def test_rows_and_cells_need_not_state_their_places(world):
+    name = write_book(world, Data=[["id", "x"], [1, 2], [3, 4]])
+    places = [(f' r="{place}"', "") for place in ("2", "A2", "B2", "B3")]
+    assert read(world, edit_book(world, name, *places)) == {"id": ["1", "3"], "x": ["2", "4"]}
+
+
+def test_a_row_that_is_stored_out_of_order_is_not_lost(world):
+    name = edit_book(world, write_book(world, Data=[["id"], [1], [2]]), ('<row r="2"', '<row r="9"'))
+    assert read(world, name) == {"id": ["2", "1"]}
+
+
+def test_a_far_away_cell_is_named_unless_it_is_blank(world):
+    def with_far_cell(text):
+        name = write_book(world, Data=[["id", "x"], [1, 2], [text, None]])
+        return edit_book(world, name, ('<row r="3"', '<row r="1048576"'), ('r="A3"', 'r="XFD1048576"'))
+
+    assert read(world, with_far_cell(" \N{NO-BREAK SPACE}")) == {"id": ["1"], "x": ["2"]}
+    with raises_in_full(SystemFault, match="line 1048576: it has 16384 cells, and the header on line 1 names 2"):
+        read(world, with_far_cell("a note"))
+
+
+def test_many_references_to_a_long_text_are_read_in_several_blocks(world):
+    with xlsxwriter.Workbook(world.folder / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["id", *range(1200)])
+        sheet.write_column(0, 1, ["x", *["x" * 30_000] * 1200])
+    with (world.folder / "book.xlsx").open("rb") as file:
+        blocks = list(read_cells(file, "book.xlsx").blocks())
+    assert [line for block in blocks for line in block.lines] == list(range(2, 1202))
+    assert max(block.columns[1].nbytes for block in blocks) < 17_000_000
+    assert not any(column.null_count for block in blocks for column in block.columns)
+
+
+EMPTY_TEXT, ZERO = bytes.fromhex("030000000000ffff0000"), bytes(10)
+
+
+def old_book_with_a_formula(world, value_and_flags, *, is_calculated):
+    book = xlwt.Workbook()
+    book.add_sheet("Empty")
+    sheet = book.add_sheet("Data")
+    for line, row in enumerate([["id", "x"], [1, 2], [None, xlwt.Formula('""')], [3, 4]]):
+        for column, value in enumerate(row):
+            sheet.write(line, column, value)
+    stream = book.get_biff_data().replace(EMPTY_TEXT, value_and_flags)
+    if is_calculated:
+        # A spreadsheet writes a RecalcId. Here it takes the place of a record that xlrd does not read, FnGroupCount.
+        stream = stream.replace(bytes.fromhex("9c0002000e00"), bytes.fromhex("c10102000e00"))
+    XlsDoc().save(str(world.folder / "book.xls"), stream)
+    return "book.xls"
+
+
+@pytest.mark.parametrize("stored", [EMPTY_TEXT, bytes(8) + b"\x02\x00"])
+def test_a_formula_of_an_xls_that_was_never_calculated_is_refused(world, stored):
+    with raises_in_full(SystemFault, match="line 3: the cell B3 has a formula with no stored value"):
+        read(world, old_book_with_a_formula(world, stored, is_calculated=False))
+
+
+@pytest.mark.parametrize(
+    ("stored", "is_calculated", "cells"), [(EMPTY_TEXT, True, ["2", "4"]), (ZERO, False, ["2", "0", "4"])]
+)
+def test_a_formula_of_an_xls_reads_as_its_stored_value(world, stored, is_calculated, cells):
+    assert read(world, old_book_with_a_formula(world, stored, is_calculated=is_calculated))["x"] == cells

@@ -116,7 +116,7 @@ def _parse_numbers(cells: pa.Array) -> Interpretations:
     if is_percentage is None or not is_percentage.true_count:
         return ways
     return {
-        way: pc.replace_with_mask(numbers, is_percentage, _map_distinct(numbers.filter(is_percentage), _hundredth))
+        way: pc.replace_with_mask(numbers, is_percentage, map_distinct(numbers.filter(is_percentage), _hundredth))
         for way, numbers in ways.items()
     }
 
@@ -146,21 +146,21 @@ def _parse_timestamps(cells: pa.Array) -> Interpretations:
     """Parses dates, with or without a time and a zone, in both orders of day and month."""
     parts = pc.extract_regex(cells, _MOMENT)
     has_time = pc.not_equal(pc.struct_field(parts, "clock"), "")
-    zones = _map_distinct(pc.struct_field(parts, "zone"), _parse_zone)
+    zones = map_distinct(pc.struct_field(parts, "zone"), _parse_zone)
     times = pc.if_else(has_time, pc.binary_join_element_wise(" ", _parse_times(parts), zones, ""), "")
     orders: tuple[DateOrder, ...] = ("day-first", "month-first")
-    days = {order: _map_distinct(pc.struct_field(parts, "day"), partial(_parse_day, order)) for order in orders}
+    days = {order: map_distinct(pc.struct_field(parts, "day"), partial(_parse_day, order)) for order in orders}
     return {order: pc.binary_join_element_wise(day, times, "") for order, day in days.items()}
 
 
 def _parse_times(parts: pa.Array) -> pa.Array:
     """The times of day as HH:MM:SS and a fraction, given the groups that `_TIME` has extracted."""
     clock, fraction, half = (pc.struct_field(parts, name) for name in ("clock", "fraction", "half"))
-    seconds = _map_distinct(pc.binary_join_element_wise(clock, half, " "), _parse_clock)
+    seconds = map_distinct(pc.binary_join_element_wise(clock, half, " "), _parse_clock)
     return pc.binary_join_element_wise(seconds, pc.replace_substring(fraction, ",", "."), "")
 
 
-def _map_distinct(cells: pa.Array, convert: Callable[[str], str | None]) -> pa.Array:
+def map_distinct(cells: pa.Array, convert: Callable[[str], str | None]) -> pa.Array:
     """Applies `convert` to each cell, but calls it only once for each distinct text. NULL stays NULL."""
     encoded = cells.dictionary_encode()
     return pa.array(list(map(convert, encoded.dictionary.to_pylist())), pa.string()).take(encoded.indices)

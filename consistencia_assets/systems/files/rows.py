@@ -17,8 +17,8 @@ from consistencia_assets.systems.side import Kind
 
 # The header must be among this many of the first rows that have content.
 _ROWS_SAMPLED = 50
-_CELLS_IN_A_BLOCK = 200_000
-_CHARACTERS_IN_A_BLOCK = 16_000_000
+CELLS_IN_A_BLOCK = 200_000
+CHARACTERS_IN_A_BLOCK = 16_000_000
 # A cell that looks like a number, a date or a time, and so is unlikely to be a column's name.
 _VALUE = re.compile(r"[-+$(]?\d[\d\s.,:/TZ+)-]*")
 
@@ -144,19 +144,24 @@ def in_blocks(place: str, header: Row, rows: Iterable[Row], expected: Expected |
         if not (text := "".join(row.cells)).strip():
             continue
         if len(row.cells) > width and row.width > width:
-            row = row._replace(
-                problem=f"it has {row.width} cells, and the header on line {header.line} names {width}."
-                " Name every column, and in a CSV put quotes around a value that has the separator in it."
-            )
+            row = row._replace(problem=too_many_cells(row, header))
         if row.problem and not expected:
             raise Unreadable(place, row.problem, line=row.line)
         held.append(row)
         characters += len(text)
-        if len(held) * width >= _CELLS_IN_A_BLOCK or characters >= _CHARACTERS_IN_A_BLOCK:
+        if len(held) * width >= CELLS_IN_A_BLOCK or characters >= CHARACTERS_IN_A_BLOCK:
             yield _as_block(held, width)
             held, characters = [], 0
     if held:
         yield _as_block(held, width)
+
+
+def too_many_cells(row: Row, header: Row) -> str:
+    """The problem of a row that is wider than the header."""
+    return (
+        f"it has {row.width} cells, and the header on line {header.line} names {header.width}."
+        " Name every column, and in a CSV put quotes around a value that has the separator in it."
+    )
 
 
 def _as_block(rows: Sequence[Row], width: int) -> Block:

@@ -12,12 +12,12 @@ from datetime import datetime, time, timedelta
 from decimal import Decimal
 
 from openpyxl.styles.numbers import is_datetime
-from openpyxl.utils.escape import unescape
 
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.systems.files.expected import Expected
 from consistencia_assets.systems.files.formats import Unreadable
 from consistencia_assets.systems.files.rows import (
+    Block,
     BrokenCell,
     Grid,
     NumberCell,
@@ -26,6 +26,8 @@ from consistencia_assets.systems.files.rows import (
     in_blocks,
     require_header,
 )
+
+NO_STORED_VALUE = "has a formula with no stored value. Open the workbook in a spreadsheet, and save it."
 
 
 def _in_expected_columns(rows: Iterator[Row], header: Row, expected: Expected) -> Iterator[Row]:
@@ -84,12 +86,16 @@ class Workbook(ABC):
         place = name if len(self.titles) == 1 else name + foreign(f"#{title}", f"#{sheet}" if sheet else "")
         header, above, rows = find_header(self.rows(title, place), expected)
         header = require_header(place, header, expected)
-        width = header.width
-        padded = (Row(row.line, [*row.cells, *[""] * (width - len(row.cells))]) for row in rows)
-        checked = _in_expected_columns(padded, header, expected) if expected else padded
-        blocks, others = in_blocks(place, header, checked, expected), len(self.titles) - 1
+        blocks, others = self._blocks(title, place, header, rows), len(self.titles) - 1
         # A sheet keeps its times to the millisecond.
         return Grid(place, header, above, blocks, implies_decimal_point=False, time_digits=3, other_sheets=others)
+
+    def _blocks(self, title: str, place: str, header: Row, rows: Iterator[Row]) -> Iterator[Block]:
+        """The table of the sheet, given the `rows` below its header."""
+        width, expected = header.width, self._expected
+        padded = (Row(row.line, [*row.cells, *[""] * (width - len(row.cells))]) for row in rows)
+        checked = _in_expected_columns(padded, header, expected) if expected else padded
+        return in_blocks(place, header, checked, expected)
 
     def _error_problem(self, error: str) -> str:
         """What is wrong with a cell that holds an error such as #N/A, and how to correct it."""
@@ -151,14 +157,8 @@ class Workbook(ABC):
 
 
 def cell_text(value: object, number_format: str) -> str:
-    """A cell's value as text, in the standard format of its type."""
+    """A cell's number, boolean, date or time as text, in the standard format of its type."""
     match value:
-        case None:
-            return ""
-        case str():
-            # A workbook escapes some characters, as in _x000D_. Some programs escape a character as the two halves of
-            # its UTF-16, which the encoding and decoding join.
-            return unescape(value).encode("utf-16", "surrogatepass").decode("utf-16") if "_x" in value else value
         case bool():
             return str(value).lower()
         case int() | float():
