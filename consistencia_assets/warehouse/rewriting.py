@@ -117,6 +117,14 @@ def _replacement(node: exp.Expr) -> exp.Expr | None:
         case exp.Extract() if node.name.upper() == "DAYOFWEEK":
             # Sunday is 1 in GoogleSQL and 0 in DuckDB, which some versions of sqlglot overlook.
             return exp.paren(exp.Anonymous(this="dayofweek", expressions=[node.expression]) + 1)
+        case exp.ArrayToString(this=exp.Array(expressions=[_, _, *_])) if not node.args.get("null"):
+            # Both skip a NULL, and this spares DuckDB the making of a list for each row.
+            return exp.Anonymous(this="concat_ws", expressions=[node.expression, *node.this.expressions])
+        case exp.LowerHex(this=exp.SHA2Digest()):
+            # DuckDB's function gives the hexadecimal digits already.
+            return exp.Anonymous(this="sha256", expressions=[node.this.this])
+        case exp.ByteLength(this=exp.Cast()) if node.this.is_type(exp.DType.TEXT):
+            return exp.Anonymous(this="strlen", expressions=[node.this])
         case exp.Normalize():
             return exp.Anonymous(this="nfc_normalize", expressions=[node.this])
         case exp.Trim(expression=exp.Parameter(name="blanks")) if not node.args.get("position"):

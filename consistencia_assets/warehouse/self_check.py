@@ -35,6 +35,7 @@ PROBES = {
     "FARM_FINGERPRINT": (
         "FARM_FINGERPRINT(TO_JSON_STRING(STRUCT(a, capital))) != FARM_FINGERPRINT(TO_JSON_STRING(STRUCT(capital, a)))"
     ),
+    "ARRAY_TO_STRING": "ARRAY_TO_STRING([a, nothing, capital], '|') = 'a|A'",
     "ORDER BY": "(SELECT n FROM UNNEST([1, NULL, 2]) AS n ORDER BY n DESC LIMIT 1) = 2",
 }
 _has_passed = False
