@@ -170,7 +170,7 @@ class TimeOfDay(Rule):
     """A time without a date, where 14:30:00.500 equals 14:30:00.5."""
 
     def form(self, field: Field, value: str) -> str:
-        return _without_trailing_zeros(self._text(field, value), r"\d\d:\d\d:\d\d")
+        return without_trailing_zeros(self._text(field, value), r"\d\d:\d\d:\d\d")
 
 
 class Interval(Rule):
@@ -275,7 +275,7 @@ class Number(Rule):
     def _plain(self, field: Field, value: str) -> str:
         """The number as text, without trailing zeros after its point."""
         text = self._text(field, value)
-        return text if field.kind == "integer" else _without_trailing_zeros(text, r"-?\d+")
+        return text if field.kind == "integer" else without_trailing_zeros(text, r"-?\d+")
 
     def _is_clearly(self, expected: str, found: str, *, within: bool) -> str:
         """A condition that is true if the numbers are clearly within the tolerance, or else clearly beyond it.
@@ -488,7 +488,7 @@ def _type_of(field: Field) -> str:
     return field.base_type or field.type_name
 
 
-def _without_trailing_zeros(text: str, before_the_point: str) -> str:
+def without_trailing_zeros(text: str, before_the_point: str) -> str:
     """SQL that drops the trailing zeros of a fraction, in text whose part before the point matches that pattern."""
     # ENDS_WITH spares most values the pattern, which is five times as slow.
     has_some = f"ENDS_WITH({text}, '0') AND REGEXP_CONTAINS({text}, r'^{before_the_point}\\.\\d+$')"

@@ -5,7 +5,7 @@ gets the rows as something that a warehouse query can select from.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -109,6 +109,38 @@ class Selected:
 
 
 @dataclass(frozen=True)
+class DigestedColumn(Selected):
+    """A column that is part of a digest, with what its text depends on in the other side's column."""
+
+    is_key: bool
+    is_integer_on_both_sides: bool
+    # False if both sides have numbers, times or booleans in it, whose texts have only a few known characters.
+    may_be_any_text: bool
+
+
+@dataclass(frozen=True)
+class Digesting:
+    """How one side splits its rows into buckets, and gives each bucket a digest. `digests.py` has the SQL."""
+
+    # The columns of the key, and then the other compared ones. Both sides have them in the same order.
+    columns: tuple[DigestedColumn, ...]
+    bucket_count: int
+    # Hexadecimal digits that are hashed with every row. They are new in each run, so no data can be made to collide.
+    salt: str
+    # Whether a bucket with a repeated key gets no digest. Buckets with equal digests have the same rows, so one side is
+    # enough for this.
+    looks_for_repeated_keys: bool = False
+
+
+@dataclass(frozen=True)
+class Buckets:
+    """Some of the buckets into which a side's rows are split."""
+
+    digesting: Digesting
+    numbers: Sequence[int]
+
+
+@dataclass(frozen=True)
 class Selection:
     """What to read of a side. The columns arrive under the names c0, c1 and so on."""
 
@@ -122,6 +154,8 @@ class Selection:
     window: Window | None = None
     # The positions of the columns that can put a row in the window: `dated_by`, and the time of its last update.
     times: tuple[int, ...] = ()
+    # The side returns only the rows of these buckets. Only a side that is a `SummingDatabase` is asked for this.
+    buckets: Buckets | None = None
 
     @property
     def schema(self) -> Schema:
@@ -180,6 +214,35 @@ class StatementWriter(Protocol):
     def insert(self, row: Values) -> str: ...
 
 
+@dataclass(frozen=True)
+class Server:
+    """What decides whether a database should sum its own rows."""
+
+    has_digest_functions: bool
+    # Sending its rows would take longer than hashing them.
+    is_behind_a_slow_link: bool
+
+
+class SummingDatabase(Protocol):
+    """A side that can work out digests where its rows are. `systems/sql/table.py` has the only kind."""
+
+    def can_digest(self, selection: Selection) -> bool:
+        """Whether its SQL can write each selected column, and tell which rows are in the window."""
+
+    def server(self, systems: Systems) -> Server:
+        """Tries the server and the link to it, once for each connection."""
+
+    def count_rows(self, systems: Systems, selection: Selection) -> int: ...
+
+    def digests(
+        self, systems: Systems, selection: Selection, digesting: Digesting
+    ) -> Generator[pa.RecordBatch, None, None]:
+        """Streams the columns of `DigestSql.select_list`, as integers.
+
+        The first batch is empty, and comes as soon as the query is sent. So the other side can be summed meanwhile.
+        """
+
+
 class Side(ABC):
     """One side of a comparison. Nothing ever writes to a side, and a read either is complete or raises."""
 
@@ -202,6 +265,11 @@ class Side(ABC):
     @property
     def warehouse_table(self) -> Table | None:
         """The table, if the side is one of the warehouse's own. Any other side has to be read into the warehouse."""
+        return None
+
+    @property
+    def summing_database(self) -> SummingDatabase | None:
+        """The side itself, if it is such a database."""
         return None
 
     def locating_table(self) -> Table | None:

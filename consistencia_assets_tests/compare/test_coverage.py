@@ -244,12 +244,12 @@ def test_a_query_that_loses_a_row_publishes_nothing(world, file, old, new):
 @pytest.mark.parametrize("layer", ["ingestion", "transform"])
 def test_a_first_pass_that_loses_an_invoice_publishes_nothing(world, layer):
     world.with_healthy_invoices().model(*INVOICES)
-    intact, source = sql.read_template, "FROM {{ source.signed }}"
-    assert source in intact("compare/first_pass.sql")
+    intact, source = sql.read_template, "FROM {{ source }}"
+    assert source in intact("compare/first_pass_joined.sql")
 
     def spoilt(name):
-        lossy = "FROM (SELECT * FROM {{ source.signed }} LIMIT 1)"
-        return intact(name).replace(source, lossy) if name == "compare/first_pass.sql" else intact(name)
+        lossy = "FROM (SELECT * FROM {{ source }} LIMIT 1)"
+        return intact(name).replace(source, lossy) if name == "compare/first_pass_joined.sql" else intact(name)
 
     with patch.object(sql, "read_template", spoilt), pytest.raises(InvalidFindings):
         world.run(layer)

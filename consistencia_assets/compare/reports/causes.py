@@ -4,13 +4,15 @@ Each sentence is true of every finding.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
+from consistencia_assets.compare.tables.digests import Reads
 from consistencia_assets.compare.tables.sides import TableFindings, TableSides
 from consistencia_assets.compare.values import instant
 from consistencia_assets.core.text import count_of
 from consistencia_assets.warehouse.interface import Query, Row
-from consistencia_assets.warehouse.sql import Fragment, sql, sql_file
+from consistencia_assets.warehouse.sql import Fragment, sql, sql_file, union_all
 
 # Fewer missing keys than this would often be neighbours by chance.
 _FEWEST_MISSING = 3
@@ -28,11 +30,49 @@ def likely_causes(sides: TableSides, found: TableFindings) -> Iterator[str]:
         yield from filter(None, map(_cause_in_a_column, sides.work.rows(query)))
     # The rows of a log of events are not one for each key, so they cannot be counted against the missing keys.
     some_are_missing = _FEWEST_MISSING <= found.counts.kinds["missing"] < found.counts.source_rows
-    if some_are_missing and found.source_rows and not sides.plan.source.latest_by:
+    if some_are_missing and found.reads and not sides.plan.source.latest_by:
         rows, findings = found.suspect_rows["source"], found.listing.findings
         missing = sql_file("compare/reports/missing_rows.sql", key=sides.key, rows=rows, findings=findings)
-        yield from _one_range(sides, missing, found.source_rows)
-        yield from _one_day(sides, missing, found.source_rows)
+        source = _SourceRows(sides, found.reads, missing)
+        yield from _one_range(sides, source)
+        yield from _one_day(sides, source)
+
+
+@dataclass(frozen=True)
+class _SourceRows:
+    """The source's rows, among which the missing ones are placed.
+
+    Rows whose digests agreed were not read. Getting them may take long, so a cause is first tried on the others.
+    """
+
+    sides: TableSides
+    reads: Reads
+    missing: Query
+
+    def span(self, column: str, value: str, *, among_all: bool) -> Row:
+        """The least and the greatest `value` of the missing rows, and how many rows of the source lie between those.
+
+        `value` is an expression on `column`. Without `among_all`, only the rows that were read are counted.
+        """
+        template, parts = "SELECT {{ value }} AS value FROM {{ rows }}", self._all(column) if among_all else None
+        missing, *source = (
+            sql(template, value=Fragment(value), rows=rows)
+            for rows in (self.missing, *(parts or [self.reads.source.rows]))
+        )
+        return self.sides.work.rows(sql_file("compare/reports/span.sql", missing=missing, source=union_all(source)))[0]
+
+    def _all(self, column: str) -> list[Query]:
+        """Queries that together have every row of the source, with at least that column."""
+        if not self.reads.matched_rows:
+            return [self.reads.source.rows]
+        if self.reads.matched:
+            return [self.reads.source.rows, self.reads.matched]
+        # Both sides are databases, so the source is read again, with only its key and that column.
+        plan, side = self.sides.plan, self.sides.source
+        rule = plan.compared_values.rules.get(column)
+        narrow = replace(side, plan=replace(plan, values=(rule,) if rule else ()))
+        rows = narrow.read(into="source_column").rows
+        return [sql("SELECT v0 AS {{ column }} FROM {{ rows }}", column=Fragment(column), rows=rows) if rule else rows]
 
 
 def _cause_in_a_column(row: Row) -> str | None:
@@ -57,31 +97,31 @@ def _cause_in_a_column(row: Row) -> str | None:
     return None
 
 
-def _one_range(sides: TableSides, missing: Query, source_rows: Query) -> Iterator[str]:
+def _one_range(sides: TableSides, source: _SourceRows) -> Iterator[str]:
     """Yields a sentence if the source has no other key between the least and the greatest of the missing ones."""
     if len(sides.plan.keys) != 1:
         return
     # A file's key is text even if it is a number, and 10 must then come after 9.
     as_number = "IF(REGEXP_CONTAINS(CAST(k0 AS STRING), r'^-?(0|[1-9][0-9]*)$'), SAFE_CAST(k0 AS INT64), NULL)"
     for order in ("k0",) if sides.plan.keys[0].has_integer_keys else (as_number, "k0"):
-        span = _span(sides, Fragment(order), missing, source_rows)
+        span = source.span("k0", order, among_all=False)
         if span["missing_with_a_value"] == span["missing"]:
-            if span["rows_between"] == span["missing"]:
+            if span["rows_between"] == span["missing"] == source.span("k0", order, among_all=True)["rows_between"]:
                 name = sides.plan.keys[0].source.name
                 ends = f"from {span['lowest']} to {span['highest']}"
                 yield f"The missing keys are one range: every {name} that the source has {ends}."
             return
 
 
-def _one_day(sides: TableSides, missing: Query, source_rows: Query) -> Iterator[str]:
+def _one_day(sides: TableSides, source: _SourceRows) -> Iterator[str]:
     """Yields a sentence for the first column by which the missing rows, and few others, are within a day."""
     columns = {f"k{n}": rule for n, rule in enumerate(sides.plan.keys)} | dict(sides.plan.compared_values.rules)
     times = [(column, rule) for column, rule in columns.items() if rule.kind in ("timestamp", "date")]
     for column, rule in times[:_MOST_TIME_COLUMNS]:
         # A key has been rewritten as text.
         moment = f"SAFE_CAST({column} AS TIMESTAMP)" if column.startswith("k") else instant(rule.source, column)
-        span = _span(sides, Fragment(f"UNIX_MICROS({moment})"), missing, source_rows)
-        if span["missing_with_a_value"] != span["missing"] or 2 * span["rows_between"] > span["all_rows"]:
+        span = source.span(column, f"UNIX_MICROS({moment})", among_all=False)
+        if span["missing_with_a_value"] != span["missing"]:
             continue
         try:
             first, last = (
@@ -89,19 +129,13 @@ def _one_day(sides: TableSides, missing: Query, source_rows: Query) -> Iterator[
             )
         except OverflowError:
             continue
-        if last - first < timedelta(days=1):
+        if last - first >= timedelta(days=1):
+            continue
+        span = source.span(column, f"UNIX_MICROS({moment})", among_all=True)
+        if 2 * span["rows_between"] <= span["all_rows"]:
             start = f"Every missing row has its {rule.source.name}"
             if first.date() == last.date():
                 yield f"{start} on {first.date()}{'' if rule.kind == 'date' else ' (UTC)'}."
             else:
                 yield f"{start} within one day, from {first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M} (UTC)."
             return
-
-
-def _span(sides: TableSides, value: Fragment, missing: Query, source_rows: Query) -> Row:
-    """The least and the greatest `value` of the missing rows, and how many rows of the source lie between those."""
-    values = (
-        sql("SELECT {{ value }} AS value FROM {{ rows }}", value=value, rows=rows) for rows in (missing, source_rows)
-    )
-    [row] = sides.work.rows(sql_file("compare/reports/span.sql", missing=next(values), source=next(values)))
-    return row

@@ -27,12 +27,17 @@ def count_findings(
     checksums: Checksums | None,
     first_pass: FirstPass,
     listing: ListedFindings,
+    matched_by_digests: int = 0,
 ) -> Counts:
     """Sums the comparison up, and raises InvalidFindings unless the rows and the columns of each side add up.
 
-    `left_out` is what each side skipped while it was read, before the engine saw it.
+    `left_out` is what each side skipped while it was read, before the engine saw it. `matched_by_digests` is the number
+    of rows that each side has in buckets whose digests agree, and that were therefore not read.
     """
     outcomes = {side: _rows_by_outcome(side, checksums, first_pass, listing) for side in left_out}
+    for rows in outcomes.values():
+        rows["read"] += matched_by_digests
+        rows["matched"] += matched_by_digests
     columns = source.plan.columns
     for side, skipped in left_out.items():
         # These are columns that the side did not list beforehand, and that turned up only while it was read.

@@ -26,7 +26,7 @@ from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.text import count_of
 from consistencia_assets.core.window import Window
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.systems.side import Field, Selected, Selection, Side, StreamedSide
+from consistencia_assets.systems.side import Buckets, Field, Selected, Selection, Side, StreamedSide
 from consistencia_assets.warehouse.interface import Query, WorkTable
 from consistencia_assets.warehouse.sql import Fragment, Relation, sql, sql_file
 from consistencia_assets.warehouse.work import WorkArea
@@ -56,10 +56,15 @@ class SideRows:
     plan: Plan
     scope: Scope
 
-    def read(self) -> TableRead:
-        """Reads the side for the first pass. Of a table that is partitioned by date, only the days needed are read."""
-        given = self.side.read(self.systems, self.work, f"{self.name}_read", self._selection)
-        rows, window = self._as_compared(given), self._selection.window
+    def read(self, buckets: Buckets | None = None, *, into: str = "") -> TableRead:
+        """Reads the side for the first pass. Of a table that is partitioned by date, only the days needed are read.
+
+        `buckets` limits the rows of a side that is a `SummingDatabase`. `into` names the work table, for a read that
+        must not replace that of the first pass.
+        """
+        selection = replace(self.selection, buckets=buckets)
+        given = self.side.read(self.systems, self.work, into or f"{self.name}_read", selection)
+        rows, window = self._as_compared(given), self.selection.window
         if not window:
             return TableRead(given, rows)
         if dated := self._by_date(rows):
@@ -98,9 +103,9 @@ class SideRows:
         `key_values` has the same keys in memory, or is None if they are too many to ask the side for. `first_read` is
         the `TableRead.given` of this run's first pass, or None if there was none.
         """
-        selection = replace(self._selection, window=None)
+        selection = replace(self.selection, window=None)
         given = self.side.look_up(self.systems, self.work, f"{self.name}_read_again", selection, key_values, first_read)
-        rows = self._as_compared(given, with_written_key=True)
+        rows = self._as_compared(given)
         if (dated := self._by_date(rows)) and (window := self.scope.times):
             # The key's first column and the date are cheap to read, and show on which other days these keys may be.
             template = "SELECT DISTINCT k0, dated FROM {{ beyond }} WHERE k0 IN (SELECT k0 FROM {{ keys }})"
@@ -121,7 +126,7 @@ class SideRows:
     def rehearse(self) -> int:
         """Starts to read the side, so that it fails as a run would. Returns the bytes that BigQuery would bill."""
         if isinstance(self.side, StreamedSide):
-            next(self.side.batches(self.systems, self._selection), None)
+            next(self.side.batches(self.systems, self.selection), None)
             return 0
         return self.systems.warehouse.dry_run(replace(self.signed(self.read().rows), name=self.name))
 
@@ -161,18 +166,19 @@ class SideRows:
 
         It cannot if a column of the key is unique, or if the side is a log of events, which is read at every date.
         """
-        return not (self.roles.latest_by or any(self._field(rule).is_unique for rule in self.plan.keys))
+        return not (self.roles.latest_by or any(self.field(rule).is_unique for rule in self.plan.keys))
 
-    def _field(self, rule: Rule) -> Field:
+    def field(self, rule: Rule) -> Field:
+        """This side's column of the two that the rule compares."""
         return rule.source if self.name == "source" else rule.target
 
     @cached_property
-    def _selection(self) -> Selection:
+    def selection(self) -> Selection:
         """What the side is asked for: the key, the values, and the columns that have a role."""
         roles = self.roles
         # A key that is compared as a number is still read as text, so that a file's 007 is not turned into 7.
-        keys = [Selected(self._field(rule), "text" if rule.kind == "decimal" else rule.kind) for rule in self.plan.keys]
-        others = [Selected(self._field(rule), rule.kind) for rule in self.plan.values]
+        keys = [Selected(self.field(rule), "text" if rule.kind == "decimal" else rule.kind) for rule in self.plan.keys]
+        others = [Selected(self.field(rule), rule.kind) for rule in self.plan.values]
         others += [_as_time(field) for field in (roles.dated_by, roles.updated) if field]
         others += [_for_sorting(field) for field in roles.latest_by]
         others += [_as_itself(roles.group_by)] if roles.group_by else []
@@ -184,22 +190,21 @@ class SideRows:
 
     def _column(self, selected: Selected) -> str:
         """The name of that column in what the side gives."""
-        return f"c{self._selection.columns.index(selected)}"
+        return f"c{self.selection.columns.index(selected)}"
 
     def _time(self, field: Field | None) -> Fragment | None:
         return Fragment(instant(field, self._column(_as_time(field)))) if field else None
 
-    def _as_compared(self, given: Relation, *, with_written_key: bool = False) -> Query:
+    def _as_compared(self, given: Relation) -> Query:
         """The side's rows with the columns that the engine gets, from the `given` columns c0, c1 and so on.
 
-        `with_written_key` adds the key as the side has it, as w0, w1 and so on. Comparing may change its case or
-        digits.
+        They also have the key as the side has it, as w0, w1 and so on, since comparing may change its case or digits.
         """
         plan, roles, now = self.plan, self.roles, self.scope.now
-        values = [self._column(Selected(self._field(rule), rule.kind)) for rule in plan.values]
+        values = [self._column(Selected(self.field(rule), rule.kind)) for rule in plan.values]
         columns = [
-            *(f"{rule.key(self._field(rule), f'c{n}')} AS k{n}" for n, rule in enumerate(plan.keys)),
-            *(f"c{n} AS w{n}" for n in range(len(plan.keys)) if with_written_key),
+            *(f"{rule.key(self.field(rule), f'c{n}')} AS k{n}" for n, rule in enumerate(plan.keys)),
+            *(f"c{n} AS w{n}" for n in range(len(plan.keys))),
             *(f"{column} AS v{n}" for n, column in enumerate(values)),
             *(f"{term} AS o{n}" for n, term in enumerate(self._sort_terms(roles.latest_by))),
         ]

@@ -14,6 +14,7 @@ from consistencia_assets.compare.sides import Lookup, SecondLook, Sides
 from consistencia_assets.compare.tables.accounting import count_findings
 from consistencia_assets.compare.tables.checksums import Checksums, compare_checksums
 from consistencia_assets.compare.tables.counts import Counts
+from consistencia_assets.compare.tables.digests import Reads, read_what_may_differ
 from consistencia_assets.compare.tables.findings import ListedFindings, empty_listing, list_findings
 from consistencia_assets.compare.tables.pending import EarlierRuns, find_pending
 from consistencia_assets.compare.tables.plan import Plan, make_plan, without_deleted_rows
@@ -33,14 +34,12 @@ MOST_KEYS_LOOKED_UP = 200_000
 class TablesRead(FirstRead):
     """Both sides' rows for the first pass, and what the second look and the coverage need of that read."""
 
-    # What `Side.read` returned for each side, and the rows and columns that it skipped.
-    given: dict[SideName, Relation]
+    reads: Reads
+    # The rows and columns that each side skipped.
     left_out: dict[SideName, LeftOut]
     # Large tables are first compared by checksums of buckets of keys. If they were, `source` and `target` have only the
     # rows that may differ.
     checksums: Checksums | None
-    # All the rows that were read of the source, whatever the checksums have left out.
-    source_rows: Query
 
 
 @dataclass(frozen=True)
@@ -53,10 +52,10 @@ class TableFindings:
     first_pass: FirstPass
     # None if there was no suspect and no open gap, so that nothing was looked up.
     second_look: SecondLook[Lookup] | None
-    # For a report on the findings: each side's rows that have a suspect's key, and all the rows of the source. The
-    # first is empty if there was no suspect.
+    # For a report on the findings: each side's rows that have a suspect's key, and all the rows that were read.
+    # The first is empty if there was no suspect.
     suspect_rows: Mapping[SideName, Relation] = field(default_factory=dict)
-    source_rows: Query | None = None
+    reads: Reads | None = None
 
 
 @dataclass(frozen=True)
@@ -98,7 +97,8 @@ class TableSides(Sides[TablesRead, Lookup, TableFindings]):
         systems = self.source.systems
         self.source.require_readable_times()
         self.target.require_readable_times()
-        source, target = self.source.read(), self.target.read()
+        reads = read_what_may_differ(self.source, self.target)
+        source, target = reads.source, reads.target
         left_out = {side.name: side.side.left_out(systems) for side in (self.source, self.target)}
         systems.progress("Comparing", 0, None)
         # A side that was loaded has been counted, which spares a small one a query.
@@ -109,10 +109,9 @@ class TableSides(Sides[TablesRead, Lookup, TableFindings]):
             target=_for_first_pass(self.target, target.rows, checksums),
             # A side with `latest_by` is a log of events, in which every row but a key's latest is set aside.
             sets_rows_aside=bool(self.plan.source.latest_by or self.plan.target.latest_by),
-            given={"source": source.given, "target": target.given},
             left_out=left_out,
             checksums=checksums,
-            source_rows=source.rows,
+            reads=reads,
         )
 
     def look_up(self, keys: Query, first_read: TablesRead | None) -> Lookup:
@@ -121,10 +120,10 @@ class TableSides(Sides[TablesRead, Lookup, TableFindings]):
     def look_up_stored(self, keys: WorkTable, first_read: TablesRead | None = None) -> Lookup:
         """Looks up keys that are already in a work table, as a feed does once it has repaired them."""
         self.source.systems.progress(f"Looking again at {count_of(keys.row_count, 'key')}", 0, None)
-        given = first_read.given if first_read else {}
+        reads = first_read.reads if first_read else None
         key_values = fetch_keys(self.work, keys, len(self.key.names))
-        source = self.source.look_up(keys, key_values, given.get("source"))
-        target = self.target.look_up(keys, key_values, given.get("target"))
+        source = self.source.look_up(keys, key_values, reads.source.given if reads else None)
+        target = self.target.look_up(keys, key_values, reads.target.given if reads else None)
         paired = self.plan.compared_values.paired
         pairs = sql_file("compare/tables/value_pairs.sql", key=self.key, source=source, target=target, paired=paired)
         return Lookup(keys, source, target, pairs)
@@ -133,12 +132,14 @@ class TableSides(Sides[TablesRead, Lookup, TableFindings]):
         listing = self.list_findings(first_pass, second_look)
         counts, lookup = self._count(first_read, first_pass, listing), second_look.lookup
         rows: dict[SideName, Relation] = {"source": lookup.source, "target": lookup.target}
-        return TableFindings(counts, listing, first_pass, second_look, rows, first_read.source_rows)
+        return TableFindings(counts, listing, first_pass, second_look, rows, first_read.reads)
 
     def explain_match(self, first_read: TablesRead, first_pass: FirstPass) -> TableFindings:
         """The result of a run in which every key matched: the counts, and no finding."""
         listing = empty_listing(self.work)
-        return TableFindings(self._count(first_read, first_pass, listing), listing, first_pass, None)
+        return TableFindings(
+            self._count(first_read, first_pass, listing), listing, first_pass, None, reads=first_read.reads
+        )
 
     def list_findings(self, first_pass: FirstPass, second_look: SecondLook[Lookup]) -> ListedFindings:
         """Lists what is wrong with each key, apart from the keys that changed too recently to be judged."""
@@ -152,7 +153,10 @@ class TableSides(Sides[TablesRead, Lookup, TableFindings]):
         )
 
     def _count(self, read: TablesRead, first_pass: FirstPass, listing: ListedFindings) -> Counts:
-        return count_findings(self.source, self.target, read.left_out, read.checksums, first_pass, listing)
+        matched_rows = read.reads.matched_rows
+        return count_findings(
+            self.source, self.target, read.left_out, read.checksums, first_pass, listing, matched_rows
+        )
 
 
 def fetch_keys(work: WorkArea, keys: WorkTable, key_size: int) -> pa.Table | None:

@@ -95,11 +95,16 @@ class Session(ExitStack):
             for statement in _BEGIN.split(";"):
                 await self._connection.query(statement)
 
-    def batches(self, query: str) -> Generator[pa.RecordBatch, None, None]:
-        """Streams every row of the query with each value as bytes, or raises after the last row that arrived."""
+    def batches(self, query: str, *, pauses: bool = False) -> Generator[pa.RecordBatch, None, None]:
+        """Streams every row of the query with each value as bytes, or raises after the last row that arrived.
+
+        `pauses` is as in `SqlSession`.
+        """
         with self._translating_errors():
             pending = self._portal.start_task_soon(self._execute, query)
             try:
+                if pauses:
+                    yield pa.record_batch({})
                 cursor = pending.result()
                 pending = self._portal.start_task_soon(_next_batch, cursor)
                 while (batch := pending.result()) is not None:

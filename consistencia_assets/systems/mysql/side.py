@@ -12,12 +12,13 @@ from consistencia_assets.core.text import count_of
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.mysql import types
 from consistencia_assets.systems.mysql.catalog import MySqlCatalog
+from consistencia_assets.systems.mysql.digests import MySqlDigestSql
 from consistencia_assets.systems.mysql.lookup import key_conditions
 from consistencia_assets.systems.mysql.session import Session, connect
 from consistencia_assets.systems.mysql.statements import MySqlStatements
 from consistencia_assets.systems.mysql.types import MySqlColumn
 from consistencia_assets.systems.mysql.values import parse_values
-from consistencia_assets.systems.side import Field, LeftOut, Selection
+from consistencia_assets.systems.side import Digesting, Field, LeftOut, Selection
 from consistencia_assets.systems.sql.table import SqlTable
 
 
@@ -44,6 +45,22 @@ class MySqlTable(SqlTable[Session, MySqlColumn]):
 
     def key_conditions(self, selection: Selection, columns: Sequence[MySqlColumn], keys: pa.Table) -> Iterable[str]:
         return key_conditions(selection, columns, keys)
+
+    def can_digest(self, selection: Selection) -> bool:
+        """The server cannot print the shortest decimal of a FLOAT, by which that type is compared."""
+        return super().can_digest(selection) and not any(selected.field.is_float32 for selected in selection.columns)
+
+    def digest_sql(self, digesting: Digesting, columns: Sequence[MySqlColumn]) -> MySqlDigestSql:
+        return MySqlDigestSql(digesting, list(map(self.value_of, columns)))
+
+    def is_irregular(self, field: Field) -> str | None:
+        """A zero date must be counted, and a day that does not exist has no number of microseconds."""
+        if field.kind not in ("date", "timestamp"):
+            return None
+        name = self.identifier(field.name)
+        is_a_day = f"NOT {self.is_read_as_null(field)} AND DAY({name}) BETWEEN 1 AND DAY(LAST_DAY({name}))"
+        # MySQL may take a zero date itself for NULL, but never its text.
+        return f"(CONCAT({name}) IS NOT NULL AND ({is_a_day}) IS NOT TRUE)"
 
     def time_literal(self, moment: datetime) -> str:
         """The time without its zone, which MariaDB would refuse. The session is in UTC."""

@@ -29,7 +29,8 @@ SELECT
             AND NOT relhassubclass
     ) AS is_primary_key,
     ARRAY(SELECT enumlabel::text FROM pg_catalog.pg_enum WHERE enumtypid = type_id) AS labels,
-    current_setting('server_encoding') = 'UTF8' AS is_unicode
+    current_setting('server_encoding') = 'UTF8' AS is_unicode,
+    current_setting('server_version_num')::int / 10000 AS server_version
 FROM typed JOIN pg_catalog.pg_type AS t ON t.oid = type_id
 WHERE typtype != 'd'
 ORDER BY attnum

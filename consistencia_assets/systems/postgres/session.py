@@ -100,8 +100,8 @@ class Session(ExitStack):
                 statement.set_sql_query(sql)
                 statement.execute_update()
 
-    def batches(self, query: str) -> Generator[pa.RecordBatch, None, None]:
-        """Streams every row of the query, or raises after the last row that arrived.
+    def batches(self, query: str, *, pauses: bool = False) -> Generator[pa.RecordBatch, None, None]:
+        """Streams every row of the query, or raises after the last row that arrived. `pauses` is as in `SqlSession`.
 
         A thread waits for the server's next batch, so that the caller can work meanwhile and can be interrupted.
         """
@@ -123,6 +123,8 @@ class Session(ExitStack):
         ):
             next_batch = thread.submit(next, remaining, None)
             try:
+                if pauses:
+                    yield pa.record_batch({})
                 while (batch := next_batch.result()) is not None:
                     next_batch = thread.submit(next, remaining, None)
                     yield batch

@@ -9,11 +9,12 @@ from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.postgres.catalog import PostgresCatalog
+from consistencia_assets.systems.postgres.digests import PostgresDigestSql
 from consistencia_assets.systems.postgres.lookup import key_conditions
 from consistencia_assets.systems.postgres.session import Session, catalog_query, connect
 from consistencia_assets.systems.postgres.statements import PostgresStatements
 from consistencia_assets.systems.postgres.types import Attribute, compared_field, copied_field, value_expression
-from consistencia_assets.systems.side import Field, Selection
+from consistencia_assets.systems.side import Digesting, Field, Selection
 from consistencia_assets.systems.sql.table import SqlTable
 
 
@@ -71,3 +72,14 @@ class PostgresTable(SqlTable[Session, Attribute]):
     def key_conditions(self, selection: Selection, columns: Sequence[Attribute], keys: pa.Table) -> Iterable[str]:
         """Conditions that every row with one of the keys meets, for the second look."""
         return key_conditions(selection, columns, keys)
+
+    def digest_sql(self, digesting: Digesting, columns: Sequence[Attribute]) -> PostgresDigestSql:
+        values = list(map(self.value_of, columns))
+        return PostgresDigestSql(digesting, values, columns[0].is_unicode, columns[0].server_version)
+
+    def prepare_digests(self, session: Session) -> bool:
+        return bool(session.rows(catalog_query("digest_settings.sql"))[0]["can_digest"])
+
+    def is_one_of(self, value: str, numbers: Sequence[int]) -> str:
+        """The server parses one array much faster than a list of as many constants."""
+        return f"{value} = ANY('{{{','.join(f'{number:d}' for number in numbers)}}}'::int8[])"

@@ -70,6 +70,8 @@ class Attribute:
     labels: list[str]
     # The database's encoding is UTF-8, so a query can have any character in it.
     is_unicode: bool
+    # The server's major version, such as 18.
+    server_version: int
 
     @property
     def kind(self) -> Kind:

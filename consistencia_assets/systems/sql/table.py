@@ -1,10 +1,11 @@
 """A table of a SQL database as a side: the one SELECT that reads it, with the conditions that every such read has."""
 
+import time
 from abc import abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import pyarrow as pa
@@ -12,10 +13,25 @@ import pyarrow as pa
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.database import DatabaseTable
-from consistencia_assets.systems.side import Field, Identity, Selection, Since, unmendable
+from consistencia_assets.systems.digests import DigestSql
+from consistencia_assets.systems.side import (
+    Digesting,
+    Field,
+    Identity,
+    Selected,
+    Selection,
+    Server,
+    Since,
+    SummingDatabase,
+    unmendable,
+)
 from consistencia_assets.systems.sql import names
 from consistencia_assets.systems.sql.statement import one_select
 from consistencia_assets.systems.sql.statements import Statements
+
+# Over a faster link than this, a row is sent in less time than the server needs to hash it.
+FAST_LINK_BYTES_PER_SECOND = 80_000_000
+_TIMED_BYTES = 500_000
 
 # A database's own description of a column, which only that database's code looks into.
 ColumnT = TypeVar("ColumnT")
@@ -42,8 +58,11 @@ class SqlSession(Protocol[ColumnT_co]):
     def describe_subquery(self, subquery: str) -> Sequence[ColumnT_co]:
         """The columns of a subquery that has the alias `result`. This reads none of its rows."""
 
-    def batches(self, query: str) -> Generator[pa.RecordBatch, None, None]:
-        """Streams every row of the query from one snapshot, or raises after the last row that arrived."""
+    def batches(self, query: str, *, pauses: bool = False) -> Generator[pa.RecordBatch, None, None]:
+        """Streams every row of the query from one snapshot, or raises after the last row that arrived.
+
+        With `pauses`, it first yields an empty batch, without waiting for the server.
+        """
 
     def database_id(self) -> str:
         """An id that tells this database from another one at the same address, as happens with a tunnel."""
@@ -55,7 +74,7 @@ SessionT = TypeVar("SessionT", bound=SqlSession[object])
 class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
     """A table that is read with one SELECT.
 
-    A subclass supplies the session and the catalog, and the three methods that know the database's types.
+    A subclass supplies the session and the catalog, and the methods that know the database's types.
     """
 
     # How a name and a text are quoted. A database that does not follow the standard replaces these.
@@ -78,6 +97,22 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
         `columns` are those of the selection, so the key's come first. `keys` has a row for each key to look up, in the
         form that `StreamedSide.batches` describes.
         """
+
+    @abstractmethod
+    def digest_sql(self, digesting: Digesting, columns: Sequence[ColumnT]) -> DigestSql:
+        """What writes this database's SQL for digests. `columns` has the table's column for each digested one."""
+
+    def prepare_digests(self, session: SessionT) -> bool:
+        """Readies the session for a query of digests. Returns False if the server lacks a function for them."""
+        return True
+
+    def is_irregular(self, field: Field) -> str | None:
+        """A condition that the column has a value which only a read can judge. None means that it never has."""
+        return None
+
+    def is_one_of(self, value: str, numbers: Sequence[int]) -> str:
+        """A condition that an integer is among the numbers, which may be many thousands."""
+        return f"{value} IN ({','.join(f'{number:d}' for number in numbers)})"
 
     def as_read(
         self, systems: Systems, batches: Iterator[pa.RecordBatch], columns: Sequence[ColumnT], selection: Selection
@@ -121,12 +156,53 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
         return list(map(self.field_of, table.columns)), identity
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
+        if selection.buckets and not selection.buckets.numbers:
+            # No row is wanted. `as_read` still runs, since it keeps what the latest read left out.
+            yield from self.as_read(systems, iter(()), (), selection)
+            return
         with self.session(systems) as session:
             table = self._describe(session)
-            columns = self._selected_columns(table, selection)
+            columns = self._columns_of(table, selection.columns)
+            values = ", ".join(f"{self.value_of(column)} AS c{n}" for n, column in enumerate(columns))
             # A read that is abandoned must end before its session does.
-            with closing(session.batches(self._select(table, columns, selection, keys))) as batches:
+            with closing(session.batches(self._select(values, table, selection, keys))) as batches:
                 yield from self.as_read(systems, batches, columns, selection)
+
+    @property
+    def summing_database(self) -> SummingDatabase:
+        return self
+
+    def can_digest(self, selection: Selection) -> bool:
+        return not selection.window or self._window_condition(selection) is not None
+
+    def server(self, systems: Systems) -> Server:
+        key = (Server, self.connection)
+        if key not in systems.kept_by_sides:
+            with self.session(systems) as session:
+                systems.kept_by_sides[key] = Server(self.prepare_digests(session), _is_behind_a_slow_link(session))
+        server: Server = systems.kept_by_sides[key]
+        return server
+
+    def count_rows(self, systems: Systems, selection: Selection) -> int:
+        with self.session(systems) as session:
+            [counted] = session.batches(self._select("COUNT(*)", self._describe(session), selection))
+        return int(counted[0][0].as_py())
+
+    def digests(
+        self, systems: Systems, selection: Selection, digesting: Digesting
+    ) -> Generator[pa.RecordBatch, None, None]:
+        with self.session(systems) as session:
+            self.prepare_digests(session)
+            table = self._describe(session)
+            irregular = filter(None, (self.is_irregular(selected.field) for selected in selection.columns))
+            sums = self._digest_sql(table, digesting).select_list(is_irregular=" OR ".join(["FALSE", *irregular]))
+            with closing(session.batches(f"{self._select(sums, table, selection)} GROUP BY 1", pauses=True)) as batches:
+                for batch in batches:
+                    # MySQL sends every value as the bytes of its text.
+                    yield batch.cast(pa.schema([(name, pa.int64()) for name in batch.schema.names]))
+
+    def _digest_sql(self, table: DescribedTable[ColumnT], digesting: Digesting) -> DigestSql:
+        return self.digest_sql(digesting, self._columns_of(table, digesting.columns))
 
     def _describe(self, session: SqlSession[Any]) -> DescribedTable[ColumnT]:
         """The table's name and columns, typed as this database's own columns."""
@@ -136,27 +212,28 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
         subquery = f"(\n{one_select(self.query, str(self.dialect), self.label)}\n) AS result"
         return DescribedTable(subquery, session.describe_subquery(subquery), storage="")
 
-    def _selected_columns(self, table: DescribedTable[ColumnT], selection: Selection) -> list[ColumnT]:
-        """The table's column for each of the selection's. It raises if one is no longer as `fields` gave it."""
+    def _columns_of(self, table: DescribedTable[ColumnT], selected: Sequence[Selected]) -> list[ColumnT]:
+        """The table's column for each selected one. It raises if one is no longer as `fields` gave it."""
         by_field = {self.field_of(column): column for column in table.columns}
-        if changed := [column.field.name for column in selection.columns if column.field not in by_field]:
+        if changed := [column.field.name for column in selected if column.field not in by_field]:
             message = f"The column {changed[0]} of {self.label} was changed during the comparison. Run it again."
             raise SystemFault(self.system, message, transient=True)
-        return [by_field[column.field] for column in selection.columns]
+        return [by_field[column.field] for column in selected]
 
     def _select(
-        self, table: DescribedTable[ColumnT], columns: Sequence[ColumnT], selection: Selection, keys: pa.Table | None
+        self, values: str, table: DescribedTable[ColumnT], selection: Selection, keys: pa.Table | None = None
     ) -> str:
-        """The statement that reads the selection, whose `columns` are those of `_selected_columns`."""
+        """The statement that gives the select list `values` for the rows of the selection."""
         # The user's condition gets lines of its own, because it may end in a comment.
         conditions = [f"(\n{self.where.rstrip().removesuffix(';')}\n)" if self.where else "TRUE"]
         if in_window := self._window_condition(selection):
             conditions.append(in_window)
         if keys is not None:
-            conditions += self.key_conditions(selection, columns, keys)
+            conditions += self.key_conditions(selection, self._columns_of(table, selection.columns), keys)
+        if buckets := selection.buckets:
+            conditions.append(self.is_one_of(self._digest_sql(table, buckets.digesting).bucket, buckets.numbers))
         if self.since:
             conditions.append(self._cursor_condition(self.since))
-        values = ", ".join(f"{self.value_of(column)} AS c{n}" for n, column in enumerate(columns))
         return f"SELECT {values} FROM {table.sql} WHERE {' AND '.join(conditions)}"
 
     def _window_condition(self, selection: Selection) -> str | None:
@@ -165,17 +242,23 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
         `selection.dated_by` is the position of the column that dates a row. `selection.times` also has that of the time
         of its last update, and either time can put a row in the window. If either column is of another type, such as
         text, the database cannot filter by it, so there is no condition.
-
-        The window's end is included, because a bound loses its time of day when it is compared with a date.
         """
         window, times = selection.window, [selection.columns[position].field for position in selection.times]
         if not window or selection.dated_by is None or any(field.kind not in ("timestamp", "date") for field in times):
             return None
-        lower, end = (self.time_literal(bound.astimezone(UTC)) for bound in (window.lower, window.end))
-        within = f"BETWEEN {lower} AND {end}" if window.has_end else f">= {lower}"
         conditions = [self.is_read_as_null(selection.columns[selection.dated_by].field)]
-        conditions += [f"{self.identifier(field.name)} {within}" for field in times]
+        for field in times:
+            within = f"{self.identifier(field.name)} >= {self._bound(field, window.lower)}"
+            if window.has_end:
+                within += f" AND {self.identifier(field.name)} < {self._bound(field, window.end)}"
+            conditions.append(within)
         return f"({' OR '.join(conditions)})"
+
+    def _bound(self, field: Field, moment: datetime) -> str:
+        """One end of a window. A date counts as its midnight in UTC, so for dates it is the next midnight."""
+        moment = moment.astimezone(UTC)
+        midnight = moment.replace(hour=0, minute=0, second=0, microsecond=0)
+        return self.time_literal(midnight + timedelta(days=1) if field.kind == "date" and midnight < moment else moment)
 
     def _cursor_condition(self, since: Since) -> str:
         """The condition for a feed's new rows: their cursor column is NULL, or is at least `since.start`.
@@ -185,3 +268,15 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
         cursor = self.identifier(since.cursor.name)
         start = since.start if isinstance(since.start, int) else self.time_literal(since.start)
         return f"({cursor} >= {start} OR {self.is_read_as_null(since.cursor)})"
+
+
+def _is_behind_a_slow_link(session: SqlSession[object]) -> bool:
+    """Times a transfer. The server's address would say too little, since a tunnel or a proxy is on loopback too."""
+    # A busy machine can slow one transfer down, so a narrow miss is tried again.
+    for _ in range(3):
+        started = time.perf_counter()
+        list(session.batches(f"SELECT REPEAT('{'x' * 100}', {_TIMED_BYTES // 100})"))
+        bytes_per_second = _TIMED_BYTES / (time.perf_counter() - started)
+        if not FAST_LINK_BYTES_PER_SECOND / 5 < bytes_per_second < FAST_LINK_BYTES_PER_SECOND:
+            break
+    return bytes_per_second < FAST_LINK_BYTES_PER_SECOND
