@@ -423,3 +423,12 @@ def test_only_the_receiving_server_says_whether_a_mail_failed_authentication(hea
 def test_a_bad_declaration_is_refused(options):
     with pytest.raises(Refused, match="should"):
         merma(**options)
+
+
+def test_the_digest_of_a_workbook_stays_the_one_that_journals_have(world):
+    """A broken cell counts by its formula, which a cell may share with one above it."""
+    sheet = [["Merma"], *SHEET, [46230.5, 2e20, "=B5*2"], [date(2026, 7, 2), "#N/A", "=B6*2", "beside"]]
+    shared = [("<f>B5*2</f>", '<f t="shared" si="0" ref="C5:C6">B5*2</f>'), ("<f>B6*2</f>", '<f t="shared" si="0"/>')]
+    file = parts.Attachment("merma.xlsx", book(world, *shared, Julio=sheet))
+    digest = table.AttachedTable(file, {"fecha": "date", "cantidad": "decimal"}, None, None, None).digest
+    assert digest == "28499d81d5f00d5cdb9b21b7d38c01a73f6f73b75bda376abe2f3ef7ba0cd94b"

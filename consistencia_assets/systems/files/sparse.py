@@ -53,7 +53,8 @@ class SparseRows:
         for (line, column), cell in self.broken.items():
             if line > header.line:
                 errors.setdefault(column, CellError(line, cell.problem))
-        step = CELLS_IN_A_BLOCK // width
+        # Each block has a cost for each column, so the rows stay together unless most of their cells are empty.
+        step = max(CELLS_IN_A_BLOCK, 2 * cells.num_rows) // width
         for start in range(0, len(lines), step):
             yield _as_block(cells, lines[start : start + step], width, errors)
 

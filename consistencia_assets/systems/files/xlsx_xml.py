@@ -173,7 +173,7 @@ def _pieces(first_bytes: bytes, part: IO[bytes], end_tag: bytes) -> Iterator[byt
     while data := rest + part.read(size):
         end = data.rfind(end_tag) + len(end_tag) if end_tag in data else len(data)
         yield data[:end]
-        rest, size = data[end:], min(4 * size, _MOST_PIECE_BYTES)
+        rest, size = data[end:], min(16 * size, _MOST_PIECE_BYTES)
 
 
 def _opening_tags(piece: bytes) -> pa.Array:
