@@ -16,6 +16,7 @@ from benchmarks import (
     ingestion,
     interfaces,
     mysql,
+    slow_link,
     standing,
     syntage,
     world,
@@ -28,7 +29,7 @@ ON_OPENSEARCH = ("incident", "values", "history", "all_lost", "tenfold", "transf
 ON_OPENSEARCH += ("next_day",)
 ON_SYNTAGE = ("source", "items")
 ALL = (*ON_OPENSEARCH, *ON_SYNTAGE, *diff_tables.SCENARIOS, "diff_files", *feeds.SCENARIOS, "interfaces", "cost")
-ALL += ("standing", *mysql.SCENARIOS, "api", "diff_parquet", "diff_schema")
+ALL += ("standing", *mysql.SCENARIOS, "api", "diff_parquet", "diff_schema", *slow_link.SCENARIOS)
 # A smaller world may lack some of the faults that the scenarios look for.
 SMALLEST = 10_000
 
@@ -86,6 +87,8 @@ def main():
             getattr(syntage, scenario)(folder, arguments.uuids / world.UUIDS)
         if chosen & set(diff_tables.SCENARIOS):
             diff_tables.main(folder, chosen, arguments.rows, arguments.repeats)
+        if chosen & set(slow_link.SCENARIOS):
+            slow_link.main(folder, chosen, arguments.rows, arguments.repeats)
         if "diff_files" in chosen:
             diff_files.csv_files(folder, arguments.rows // 5, arguments.repeats)
         if "diff_parquet" in chosen:

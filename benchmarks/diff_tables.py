@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 from collections import Counter
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,21 +64,28 @@ def cases(rows):
 SCENARIOS = tuple(cases(ROWS))
 
 
-def main(folder, chosen, rows, repeats):
+@contextmanager
+def postgres():
     with start_postgres("shared_buffers=1GB", "wal_level=minimal", "max_wal_senders=0", "max_wal_size=4GB") as port:
+        yield Database(port)
+
+
+def main(folder, chosen, rows, repeats):
+    with postgres() as database:
         for name, case in cases(rows).items():
             if name in chosen:
                 (folder / name).mkdir()
-                run(case, Database(port), folder / name / "copy.duckdb", repeats if case.rows <= ROWS else 1)
+                run(case, database, folder / name / "copy.duckdb", repeats if case.rows <= ROWS else 1)
                 shutil.rmtree(folder / name)
 
 
-def run(case, database, file, repeats):
+def run(case, database, file, repeats, link=None):
     planted, values = build(case, database, file)
-    beside_reladiff(case.title, database.url(), file, _KEYS[case.key], values, planted, repeats, case.with_peer)
+    url = Database(link.port if link else database.port).url()
+    beside_reladiff(case.title, url, file, _KEYS[case.key], values, planted, repeats, case.with_peer, link)
 
 
-def beside_reladiff(title, url, file, keys, values, planted, repeats, with_peer=True):
+def beside_reladiff(title, url, file, keys, values, planted, repeats, with_peer=True, link=None):
     """Times both tools on the table `orders` at the URL and its copy in the file, and checks their answers."""
     settings = {"CONSISTENCIA_HOME": file.with_name("home"), "DUCKDB_PATH": file, "SHOP_URL": url}
     table = "public.orders" if url.startswith("postgresql") else "orders"
@@ -86,12 +94,12 @@ def beside_reladiff(title, url, file, keys, values, planted, repeats, with_peer=
     theirs += [*(f"-k{name}" for name in keys), *(f"-c{name}" for name in values)]
     our_runs, their_runs, verdicts = [], [], set()
     for _ in range(repeats):
-        our_runs.append(measure(ours, settings, exits=int(bool(planted))))
+        our_runs.append(measure(ours, settings, exits=int(bool(planted)), link=link))
         counts = json.loads(our_runs[-1].output)
         found = {name: counts[name] for name in (*KINDS, "pending", "by_column") if counts[name]}
         assert (found, counts["not_compared"]) == (_counts(planted), []), counts
         if with_peer:
-            their_runs.append(measure(list(map(str, theirs)), settings | _FOR_RELADIFF))
+            their_runs.append(measure(list(map(str, theirs)), settings | _FOR_RELADIFF, link=link))
             verdicts.add(_verdict(their_runs[-1].output, planted))
     table = {"`consistencia diff`": (our_runs, f"exactly the {planted.total():,} planted")}
     show_table(title, table | ({"`reladiff -j 2`": (their_runs, " or ".join(verdicts))} if verdicts else {}))

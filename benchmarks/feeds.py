@@ -7,11 +7,10 @@ from datetime import date, timedelta
 import duckdb
 import yaml
 
-from benchmarks.diff_tables import _USUAL
+from benchmarks.diff_tables import _USUAL, postgres
 from benchmarks.measuring import CONSISTENCIA, measure, script, show, show_table
 from consistencia_assets_tests.support.dovecot import ImapMailbox, start_dovecot
 from consistencia_assets_tests.support.mail import COLUMNS, SENDER, mail
-from consistencia_assets_tests.support.postgres import Database, start_postgres
 
 SCENARIOS = ("feed", "feed_cycle", "feed_mail", "feed_tenfold")
 SMALL_FEEDS, SMALL_ROWS, MAILS, ROWS_IN_A_MAIL = 40, 1000, 1000, 20
@@ -23,8 +22,7 @@ _TOTALS = "SELECT COUNT(*), SUM(id), SUM(amount), SUM(LENGTH(note)), MAX(updated
 def main(folder, chosen, rows, repeats):
     folder = folder / "feeds"
     folder.mkdir()
-    with start_postgres("shared_buffers=1GB", "wal_level=minimal", "max_wal_senders=0", "max_wal_size=4GB") as port:
-        database = Database(port)
+    with postgres() as database:
         if "feed" in chosen:
             one_table(folder, database, rows, repeats)
         if "feed_cycle" in chosen:

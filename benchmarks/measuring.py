@@ -17,24 +17,27 @@ class Measured:
     seconds: float
     megabytes: float
     output: str
+    # What crossed the slow link, if there was one.
+    bytes_moved: int = 0
 
 
 def script(name, *arguments):
     return [sys.executable, "-P", str(Path(__file__).with_name(f"{name}.py")), *map(str, arguments)]
 
 
-def measure(command, settings, exits=0):
+def measure(command, settings, exits=0, link=None):
     """Only `settings` reach the process, so that no configured system does."""
     given = {"PATH": os.environ["PATH"], "PYTHONPATH": CHECKOUT, **_OFFLINE, **settings}
     environment = {name: str(value) for name, value in given.items()}
     # A child's peak memory starts at its parent's, so a small process stands between.
     wrapper = script("peak_memory", *command)
+    moved_before = link.bytes_moved if link else 0
     started = time.perf_counter()
     ended = subprocess.run(wrapper, env=environment, cwd=Path(settings["CONSISTENCIA_HOME"]).parent, **_CAPTURED)
     seconds = time.perf_counter() - started
     assert ended.returncode == exits, ended
     output, _, kilobytes = ended.stdout.rstrip().rpartition("\n")
-    return Measured(seconds, int(kilobytes) / 1024, output)
+    return Measured(seconds, int(kilobytes) / 1024, output, link.bytes_moved - moved_before if link else 0)
 
 
 def show(name, *runs, remark=""):
@@ -61,7 +64,10 @@ def _time(runs):
 
 
 def _memory(runs):
-    return f"{max(run.megabytes for run in runs):,.0f} MB"
+    moved = max(run.bytes_moved for run in runs)
+    return f"{max(run.megabytes for run in runs):,.0f} MB" + (
+        f", and {moved / 1e6:,.2f} MB over the link" if moved else ""
+    )
 
 
 _OFFLINE = {"NO_GCE_CHECK": "true", "DAGSTER_DISABLE_TELEMETRY": "1", "SYNTAGE_URL": "http://127.0.0.1:9"}
