@@ -32,6 +32,9 @@ class FirstRead:
     target: SideRead
     # Whether the signed rows also have `set_aside`, which is the reason why a row is not judged, or NULL.
     sets_rows_aside: bool = False
+    # The result of `repeated_keys` for the target. Give it only if the source has each key once, no key has a NULL and
+    # no row is set aside. The sides are then joined, which takes half as long as grouping them.
+    repeated_in_target: Relation | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ def run_first_pass(work: WorkArea, key: Key, read: FirstRead, *, has_versions: b
         target=read.target,
         sets_rows_aside=read.sets_rows_aside,
         has_versions=has_versions,
+        joined=_join_by_key(key, read, has_versions=has_versions),
     )
     table = work.build("first_pass", query)
     rows_by_outcome = _sum_by_outcome(work, table)
@@ -65,6 +69,29 @@ def run_first_pass(work: WorkArea, key: Key, read: FirstRead, *, has_versions: b
         Tally(read=outcomes["read"], judged=judged, set_aside=set_aside).require_sum(f"the {side}'s rows")
     suspects = "SELECT {{ key.columns }}, source_rows, target_rows FROM {{ table }} WHERE outcome = 'suspect'"
     return FirstPass(sql(suspects, key=key, table=table), rows_by_outcome)
+
+
+def repeated_keys(key: Key, target_rows: Relation) -> Query:
+    """A row for each key that these rows of the target have more than once, with their number in `target_rows`."""
+    template = (
+        "SELECT {{ key.columns }}, COUNT(*) AS target_rows FROM {{ rows }} GROUP BY {{ key.columns }}"
+        " HAVING COUNT(*) > 1"
+    )
+    return sql(template, key=key, rows=target_rows)
+
+
+def _join_by_key(key: Key, read: FirstRead, *, has_versions: bool) -> Query | None:
+    """Both sides joined by key. None means that they must be grouped."""
+    if read.repeated_in_target is None:
+        return None
+    return sql_file(
+        "compare/first_pass_joined.sql",
+        key=key,
+        source=read.source.signed,
+        target=read.target.signed,
+        repeated=read.repeated_in_target,
+        has_versions=has_versions,
+    )
 
 
 def _sum_by_outcome(work: WorkArea, first_pass: WorkTable) -> dict[SideName, dict[str, int]]:

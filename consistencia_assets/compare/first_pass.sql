@@ -6,7 +6,11 @@
 --     event that a later one of its key has replaced.
 -- A side's `rows` are all that was read of it, and `signed` has the same rows with their key and signature.
 -- A `version`, which only some sides have, is a number that grows when the record changes.
+-- `joined` is a faster query that takes the place of the grouping, if there is one. See first_pass_joined.sql.
 WITH by_key AS (
+    {% if joined %}
+    SELECT * FROM {{ joined }}
+    {% else %}
     SELECT
         {{ key.columns }},
         {% if sets_rows_aside %}
@@ -34,6 +38,8 @@ WITH by_key AS (
         FROM {{ target.signed }}
     )
     GROUP BY {{ key.columns }} {% if sets_rows_aside %}, set_aside {% endif %}
+
+    {% endif %}
 ),
 
 outcomes AS (

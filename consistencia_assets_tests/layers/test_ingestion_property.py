@@ -1,8 +1,10 @@
 from random import Random
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
 
+from consistencia_assets.invoices.ingestion import collisions
 from consistencia_assets_tests.layers import definitions
 from consistencia_assets_tests.layers.random_records import made_of, seeds
 from consistencia_assets_tests.support.world import DAY, World, counts, row, source_of
@@ -24,7 +26,9 @@ def check_random_world(world, seed):
         world.cluster.write(document["index"], document_id, routing, source_of(document))
     rfcs = rng.choice([(), (), ("a",), ("b", "ñ&")])
 
-    outcome = world.run(rfcs=rfcs)
+    # Most of these small worlds are treated as large ones are, whose collisions get no second look.
+    with patch.multiple(collisions, FEWEST_SUSPECTS=0, LISTED_PER_LOOKUP=rng.choice([0, 100, 100])):
+        outcome = world.run(rfcs=rfcs)
 
     since = definitions.FOR_EVER if rfcs else world.now - 7 * DAY
     detail, missing, anomalies = definitions.ingestion(

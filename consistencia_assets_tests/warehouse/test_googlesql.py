@@ -7,6 +7,7 @@ import pytest
 
 import consistencia_assets
 from consistencia_assets.defs.jobs.unquoted_numbers import require_unambiguous_numbers
+from consistencia_assets.invoices.ingestion import collisions
 from consistencia_assets.invoices.repair.reindex import reindex
 from consistencia_assets.tracking.dashboards import refresh_views
 from consistencia_assets.tracking.runs.loads import failing_loads
@@ -162,6 +163,7 @@ def compare_with_every_report(world):
 def test_every_query_of_every_file_type_checks(world, shop, hook, monkeypatch):
     queries, files, read = RecordedQueries(monkeypatch), set(), sql.read_template
     monkeypatch.setattr(sql, "read_template", lambda file: files.add(file) or read(file))
+    monkeypatch.setattr(collisions, "FEWEST_SUSPECTS", 0)
     live_through_everything(world)
     live_through_feeds(world, shop, monkeypatch)
     compare_a_filtered_file_with_many_suspects(world)

@@ -20,14 +20,14 @@ from consistencia_assets.core.threads import Step, StepResult, run_on_threads
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.index.layout import InvoiceIndex, Layout
 from consistencia_assets.invoices.keys import normalise
-from consistencia_assets.systems.elasticsearch.cluster import CONNECTIONS, Cluster, Json
+from consistencia_assets.systems.elasticsearch.cluster import CONNECTIONS, Cluster, Json, exact_total
 from consistencia_assets.systems.elasticsearch.paging import (
     DocumentSelection,
     read_all,
     read_in_one_search,
     without_cycle_collection,
 )
-from consistencia_assets.systems.elasticsearch.queries import all_of, any_of, none_of
+from consistencia_assets.systems.elasticsearch.queries import all_of, any_of, none_of, search_in
 from consistencia_assets.systems.elasticsearch.sampling import distinct_values
 from consistencia_assets.warehouse.interface import Column, Schema
 
@@ -41,6 +41,8 @@ DOCUMENTS = Schema(
         Column("document_id", "STRING", "`_id`, given at least where the uuid or the RFC is NULL."),
     ),
 )
+
+UUIDS_OUTSIDE = Schema("uuids_outside", (Column("uuid", "STRING"),))
 
 _IDS_PER_SEARCH = 4_000
 
@@ -74,6 +76,25 @@ def window_selection(cluster: Cluster, one: InvoiceIndex, window: Window, rfcs: 
     in_window = one.issued.within(window)
     filters = [query for query in (in_window, rfc_query(cluster, one, rfcs)) if query]
     return selection_of(one, all_of(*filters) if filters else None, with_issued=not in_window)
+
+
+def count_outside(cluster: Cluster, layout: Layout, window: Window) -> int:
+    """How many documents have no date in the window. If the server cannot filter an index by date, all of its count."""
+    searches = (search_in([selection.index], selection.query) for selection in _outside(layout, window))
+    return sum(exact_total(cluster.search(**where, size=1, source=False, track_total_hits=True)) for where in searches)
+
+
+def list_uuids_outside(cluster: Cluster, layout: Layout, window: Window) -> Iterator[pa.RecordBatch]:
+    """Streams the uuid of each document that `count_outside` counts, if it has one, as in UUIDS_OUTSIDE."""
+    with closing(read_all(cluster, _outside(layout, window))) as pages:
+        for _, page in pages:
+            yield pa.record_batch([fold(page["uuid"]).drop_null()], UUIDS_OUTSIDE.arrow)
+
+
+def _outside(layout: Layout, window: Window) -> list[DocumentSelection]:
+    """Selects the uuid of the documents outside the window. Of an index that cannot be filtered, it selects all."""
+    queries = [(one, one.issued.within(window)) for one in layout.mapped.values()]
+    return [DocumentSelection(one.index, none_of(within) if within else None, (one.uuid,)) for one, within in queries]
 
 
 def rfc_query(cluster: Cluster, one: InvoiceIndex, rfcs: Sequence[str]) -> Json | None:

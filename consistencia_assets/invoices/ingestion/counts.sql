@@ -28,6 +28,14 @@ SELECT rfc, 'presentes', -COUNT(*) FROM absent WHERE NOT is_outside GROUP BY rfc
 UNION ALL
 SELECT rfc, 'colision_otro_rfc', COUNT(*) FROM absent WHERE in_own_index AND NOT is_outside GROUP BY rfc
 UNION ALL
+{% if sure_collisions %}
+-- These collisions needed no second look.
+SELECT rfc, name, IF(name = 'presentes', -COUNT(*), COUNT(*))
+FROM (SELECT uuid, rfc FROM {{ sure_collisions }} EXCEPT DISTINCT SELECT uuid, rfc FROM {{ moved_out }}) AS collision
+CROSS JOIN UNNEST(['colision_otro_rfc', 'presentes']) AS name
+GROUP BY rfc, name
+UNION ALL
+{% endif %}
 SELECT rfc, IF(is_outside, 'podados_fuera_de_ventana', 'podados') AS name, COUNT(*)
 FROM absent
 JOIN {{ pruned }} AS pruned USING (uuid, rfc)

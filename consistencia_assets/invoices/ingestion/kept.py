@@ -108,12 +108,12 @@ def kept_and_changed(
 
 
 def keep(
-    dataset: ReportDataset, layout: Layout, snapshot: WorkTable, state: State, earlier: Kept, renewed: Sequence[Shard]
+    dataset: ReportDataset, layout: Layout, snapshot: WorkTable, state: State, earlier: Kept, *, keeps_rows: bool
 ) -> None:
     """Makes the kept rows equal to the snapshot, in one transaction.
 
-    A kept row stays if its shard was `renewed` and the snapshot has that row too. Every other row is replaced. It
-    raises WriteConflict if another run has replaced the `earlier` listing meanwhile.
+    With `keeps_rows`, the snapshot is a renewed one, and the rows that it took from the kept listing stay. Every other
+    row is replaced. It raises WriteConflict if another run has replaced the `earlier` listing meanwhile.
     """
     columns = _stored_columns(layout)
     dataset.adopt([replace(KEPT_DOCUMENTS, columns=columns), KEPT_STATE])
@@ -124,12 +124,14 @@ def keep(
         id=uuid.uuid4().hex,
         state=_STATE.dump_json(state).decode(),
     )
-    if renewed:
-        path = "invoices/ingestion/forget_documents.sql"
-        forget = sql_file(path, kept_documents=documents, snapshot=snapshot, renewed=_renewed_shards(renewed))
+    if keeps_rows:
+        forget = sql_file("invoices/ingestion/forget_documents.sql", kept_documents=documents, snapshot=snapshot)
     else:
         forget = sql("DELETE FROM {{ documents }} WHERE TRUE", documents=documents).named("forget_documents")
-    not_yet_kept = sql_file("invoices/ingestion/not_yet_kept.sql", kept_documents=documents, snapshot=snapshot)
+    listed = Fragment(", ".join(numbered_documents(layout, "").names))
+    not_yet_kept = sql_file(
+        "invoices/ingestion/not_yet_kept.sql", columns=listed, snapshot=snapshot, keeps_rows=keeps_rows
+    )
     statements: list[Query | Insert] = [
         _forget_state(dataset),
         Insert(states, KEPT_STATE.names, new_state.named("keep_state")),

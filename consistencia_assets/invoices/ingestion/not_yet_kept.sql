@@ -1,9 +1,3 @@
--- The documents of the new snapshot that the kept listing does not have yet.
+-- The documents of the new snapshot that the kept listing does not have yet. Unless it `keeps_rows`, that is all of them.
 -- A document without a shard_id is from an index whose listing cannot be kept, so it is left out.
-SELECT *
-FROM {{ snapshot }} AS listed
-WHERE
-    shard_id IS NOT NULL
-    AND NOT EXISTS (
-        SELECT 1 FROM {{ kept_documents }} AS kept WHERE kept.shard_id = listed.shard_id AND kept.seq_no = listed.seq_no
-    )
+SELECT {{ columns }} FROM {{ snapshot }} WHERE shard_id IS NOT NULL {% if keeps_rows %} AND NOT is_kept {% endif %}

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from consistencia_assets.compare.differences import Values
-from consistencia_assets.compare.first_pass import SideRead
+from consistencia_assets.compare.first_pass import SideRead, repeated_keys
 from consistencia_assets.compare.key import Key
 from consistencia_assets.compare.sides import SecondLook
 from consistencia_assets.core.errors import BadRequest, Refused
@@ -22,6 +22,7 @@ from consistencia_assets.core.text import BLANKS
 from consistencia_assets.invoices.index.documents import documents_of, find
 from consistencia_assets.invoices.index.layout import Layout, read_layout
 from consistencia_assets.invoices.index.values import with_values
+from consistencia_assets.invoices.ingestion.collisions import find_sure_collisions
 from consistencia_assets.invoices.ingestion.listing import list_index
 from consistencia_assets.invoices.ingestion.own_indices import OwnIndices
 from consistencia_assets.invoices.ingestion.pruning import find_pruned
@@ -84,6 +85,8 @@ class IndexLookup(LogLookup):
     located: WorkTable
     # The pairs that the index lacks because it has pruned them.
     pruned: WorkTable
+    # The suspects that were not looked up, because the snapshot shows that they are collisions.
+    sure_collisions: Query | None = None
 
 
 class LogAndIndex(LogAndCopy[IndexLookup]):
@@ -95,9 +98,22 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
     def index(self) -> InspectedIndex:
         return inspect_index(self.systems)
 
+    @cached_property
+    def _repeated_uuids(self) -> Relation:
+        """Each uuid that several of the snapshot's documents have, with their number in `target_rows`.
+
+        Two queries need these. DuckDB stores them, and BigQuery finds them in both, which is faster than another job.
+        """
+        query = repeated_keys(Key(("uuid",)), self._comparable_documents(self._index_snapshot))
+        return query if self.work.warehouse.is_remote else self.work.build("repeated_uuids", query)
+
+    @cached_property
+    def _index_snapshot(self) -> WorkTable:
+        return self.work.reopen(INDEX_SNAPSHOT.name)
+
     def read(self) -> Snapshots:
         """Both snapshots, which the run's first step left, as the first pass takes them."""
-        log, index = self.work.reopen(LOG_SNAPSHOT.name), self.work.reopen(INDEX_SNAPSHOT.name)
+        log, index = self.work.reopen(LOG_SNAPSHOT.name), self._index_snapshot
         values, documents = self.index.values, self._comparable_documents(index)
         # A listing reads doc values, the index's own form of each field, which leave out a text that is too long. So a
         # NULL in the snapshot proves nothing, and an invoice whose value should be NULL gets a second look, which reads
@@ -115,9 +131,39 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
             own_indices=OwnIndices(self.index.layout),
             version=VERSION,
         )
-        return Snapshots(
-            source=SideRead(log, source), target=SideRead(documents, target), log_snapshot=log, copy_snapshot=index
+        of_repeated_uuids = sql(
+            "SELECT uuid, rfc FROM {{ documents }} WHERE uuid IN (SELECT uuid FROM {{ repeated }})",
+            documents=documents,
+            repeated=self._repeated_uuids,
         )
+        return Snapshots(
+            source=SideRead(log, source),
+            target=SideRead(documents, target),
+            repeated_in_target=repeated_keys(self.key, of_repeated_uuids),
+            log_snapshot=log,
+            copy_snapshot=index,
+        )
+
+    def look_up(self, keys: Query, first_read: Snapshots | None) -> IndexLookup:
+        """Asks the live sides for the keys, apart from those that the snapshot shows to be collisions."""
+        collisions = first_read and find_sure_collisions(
+            self.systems.elk,
+            self.work,
+            self.index.layout,
+            self.scope.window,
+            keys,
+            self.open_gaps,
+            first_read.copy_snapshot,
+        )
+        if not collisions:
+            return super().look_up(keys, first_read)
+        others = sql(
+            "SELECT pair.* FROM {{ keys }} AS pair LEFT JOIN {{ collisions }} AS collision USING (uuid, rfc)"
+            " WHERE collision.uuid IS NULL",
+            keys=keys,
+            collisions=collisions,
+        )
+        return replace(super().look_up(others, first_read), sure_collisions=collisions)
 
     def look_up_copy(self, keys: Query, log_rows: WorkTable, snapshots: Snapshots | None) -> IndexLookup:
         """Searches the live index for the invoices that the log gave, and works out where each pair is.
@@ -170,8 +216,14 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
             verdicts=verdicts,
             located=lookup.located,
             pruned=lookup.pruned,
+            sure_collisions=lookup.sure_collisions,
         )
-        distinct_uuids = sql_file("invoices/ingestion/distinct_uuids.sql", missing=missing, documents=documents)
+        distinct_uuids = sql_file(
+            "invoices/ingestion/distinct_uuids.sql",
+            missing=missing,
+            documents=documents,
+            repeated_uuids=self._repeated_uuids,
+        )
         return Explained(missing, anomalies, counts, summary=distinct_uuids)
 
     def uncomparable(self, first_read: Snapshots, lookup: IndexLookup) -> Mapping[str, Query]:

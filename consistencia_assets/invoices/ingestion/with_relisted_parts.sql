@@ -3,7 +3,7 @@
 -- each shard in parts, which are ranges of `part_size` sequence numbers, and `relisted` is a fresh listing of the parts
 -- that failed. Besides the documents, `relisted` has one marker row for each failed part, with no index_name and with
 -- the part's number as its seq_no. So a part is replaced even if it is empty now.
-SELECT * FROM {{ relisted }} WHERE index_name IS NOT NULL
+SELECT *, FALSE AS is_kept FROM {{ relisted }} WHERE index_name IS NOT NULL
 UNION ALL
 SELECT presumed.*
 FROM {{ presumed }} AS presumed

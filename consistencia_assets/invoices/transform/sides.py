@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from consistencia_assets.compare.differences import Values
-from consistencia_assets.compare.first_pass import SideRead
+from consistencia_assets.compare.first_pass import SideRead, repeated_keys
 from consistencia_assets.compare.key import Key
 from consistencia_assets.compare.sides import SecondLook
 from consistencia_assets.compare.values import Rule
@@ -112,6 +112,7 @@ class LogAndModel(LogAndCopy[ModelLookup]):
         return Snapshots(
             source=SideRead(log, values.signed(source, "source")),
             target=SideRead(model, values.signed(target, "target")),
+            repeated_in_target=repeated_keys(self.key, model),
             log_snapshot=log,
             copy_snapshot=model,
         )
