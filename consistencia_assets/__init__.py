@@ -1,6 +1,6 @@
 """consistencia proves a copy against its source, key by key.
 
-This module has the names that other programs import. docs/python.md and docs/dagster.md show how to use them.
+This module has the names that other programs import. docs/README.md leads to the pages that explain them.
 """
 
 from importlib import import_module

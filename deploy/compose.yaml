@@ -1,4 +1,4 @@
-# docs/deployment.md says how to start this, and how to pass the secrets in.
+# docs/how-to/deploy.md says how to start this, and how to pass the secrets in.
 name: consistencia
 
 x-dagster: &dagster

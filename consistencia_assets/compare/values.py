@@ -1,4 +1,4 @@
-"""The rules that say when two values are equal, one for each kind of column. docs/diff.md states them for users.
+"""The rules that say when two values are equal, one for each kind of column. See docs/reference/diff.md.
 
 A rule writes SQL that brings each value to a *form*, such as a number without its trailing zeros. Values with equal
 forms are equal. Values with different forms nearly always differ. The few that SQL cannot judge exactly on both

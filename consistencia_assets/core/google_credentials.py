@@ -13,7 +13,7 @@ NO_CREDENTIALS = (
 )
 NO_SCOPE = (
     "The credentials' access scopes do not cover this service, whatever the account's roles."
-    " On a Compute Engine machine, set the scope cloud-platform: docs/deployment.md has the command."
+    " On a Compute Engine machine, set the scope cloud-platform: docs/how-to/deploy.md has the command."
 )
 
 

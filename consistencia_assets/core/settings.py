@@ -1,6 +1,6 @@
 """Every setting, read from the environment or from a `.env` file in the working folder.
 
-A field's name, in upper case, is the setting's name. docs/settings.md says what each one means.
+A field's name, in upper case, is the setting's name. docs/reference/settings.md says what each one means.
 """
 
 import os

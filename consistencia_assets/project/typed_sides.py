@@ -32,7 +32,7 @@ _FILE_SUFFIXES = (
 def side_named(
     typed: str, settings: Callable[[], Settings], key: tuple[str, ...], where: str | None, **file_format: Any
 ) -> Side:
-    """The side for a file, a table, a query, an index, or a YAML file that declares one. docs/diff.md lists them.
+    """The side for a file, a table, a query, an index, or a YAML file that declares one. See docs/reference/diff.md.
 
     `settings` is called only if the side needs them. `key` has the side's own names for the columns of the key.
     `where` limits its rows.

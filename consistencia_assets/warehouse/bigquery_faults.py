@@ -16,7 +16,7 @@ from consistencia_assets.core.google_credentials import (
     lacks_scope,
 )
 
-ROLES = "docs/bigquery.md lists the roles needed."
+ROLES = "docs/reference/bigquery.md lists the roles needed."
 
 # The reasons for which Google's own client retries a request or a job.
 _TRANSIENT_REASONS = {

@@ -133,7 +133,7 @@ def test_the_published_schema_is_the_present_one():
 
 
 def test_every_declaration_in_the_manual_loads(tmp_path):
-    pages = "".join(path.read_text() for path in (DOCS.parent / "README.md", *DOCS.glob("*.md")))
+    pages = "".join(path.read_text() for path in (DOCS.parent / "README.md", *DOCS.rglob("*.md")))
     examples = [
         text for text in re.findall(r"```yaml\n(.*?)```", pages, re.DOTALL) if re.search("(?m)^comparisons:", text)
     ]

@@ -216,7 +216,7 @@ def test_a_duckdb_path_that_names_no_file_is_named_and_not_created(world, comman
 
 
 def test_each_setting_is_documented():
-    manual = (Path(__file__).parents[2] / "docs" / "settings.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "reference" / "settings.md").read_text(encoding="utf-8")
     assert set(map(str.upper, Settings.model_fields)) - set(re.findall(r"`([A-Z_]+)`", manual)) == {
         "CONNECTIONS",
         "NAMED",

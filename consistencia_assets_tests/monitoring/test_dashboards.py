@@ -5,7 +5,7 @@ from pathlib import Path
 from consistencia_assets.tracking.dashboards import refresh_views
 from consistencia_assets_tests.support.world import DAY, row
 
-CARDS = Path(__file__).parents[2] / "docs" / "dashboards.md"
+CARDS = Path(__file__).parents[2] / "docs" / "how-to" / "dashboards.md"
 
 
 def test_a_stale_layer_shows_no_number_and_every_documented_card_runs(either_world):

@@ -197,14 +197,14 @@ def test_a_column_that_the_source_lacks_is_named_before_anything_is_sent(world, 
 
 
 def test_the_manuals_example_runs_against_the_demo(world):
-    manual = (Path(__file__).parents[2] / "docs" / "repair.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "tutorials" / "api.md").read_text(encoding="utf-8")
     demo = world.start("demo", "api", "--port", str(free_port()))
     assert any("consistencia status" in line for line in demo.stdout)
     home = world.settings.consistencia_home / "demo-api"
     assert (home / "consistencia.yaml").read_text() in manual
-    steps = re.findall(r"(?m)^consistencia (\w[\w -]*?) +# exits (\d)", manual)
+    steps = re.findall(r"(?m)^\$ consistencia (\w[\w -]*?)(?: +# exits (\d))?$", manual)
     ended = [world.cli(*command.split(), CONSISTENCIA_HOME=str(home)) for command, _ in steps]
-    assert [one.returncode for one in ended] == [int(code) for _, code in steps] != []
+    assert [one.returncode for one in ended] == [int(code or 0) for _, code in steps] != []
     assert "Closed 40 gaps" in "".join(one.stdout for one in ended)
     demo.send_signal(signal.SIGTERM)
 

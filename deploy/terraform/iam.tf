@@ -1,4 +1,4 @@
-# The least roles of docs/bigquery.md. Each grant adds one member, and leaves the others as they are.
+# The least roles of docs/reference/bigquery.md. Each grant adds one member, and leaves the others as they are.
 
 resource "google_service_account" "job" {
   account_id   = "${var.name}-job"

@@ -1,5 +1,5 @@
 # Cloud Run jobs for the layers, comparisons and feeds of consistencia.yaml, and for `tick`.
-# docs/deployment.md says how to apply it.
+# docs/how-to/deploy.md says how to apply it.
 
 terraform {
   required_version = ">= 1.9"

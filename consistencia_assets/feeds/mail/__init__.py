@@ -1,4 +1,4 @@
-"""Feeds that load the CSV and xlsx files which people mail. docs/mail.md has the rules.
+"""Feeds that load the CSV and xlsx files which people mail. docs/reference/mail.md has the rules.
 
 Each mail is downloaded once. Two tables beside the copy keep what was read: the *journal* says what became of each mail
 and file, and the *kept rows* are the rows of those files. The copy is built from those two, and proved against them.

@@ -31,7 +31,7 @@ from consistencia_assets.warehouse.work import WorkArea
 
 _STAYS_IN_THE_REPORT = (
     f"A row that was quarantined earlier keeps the cells of an emptied column in the report's table {QUARANTINE.name}."
-    ' "Removing data" in docs/mail.md has the statement that deletes them.'
+    " docs/how-to/remove-data.md has the statement that deletes them."
 )
 
 

@@ -1,4 +1,4 @@
-"""The type that a source's column gets in the copy, and the SQL that converts its values. See docs/feeds.md.
+"""The type that a source's column gets in the copy, and the SQL that converts its values. See docs/reference/feeds.md.
 
 A value has two forms. *As read*, it has the `sql_type` of the source's field, which is text for a decimal, a date, a
 time of day or bytes. *As stored*, it has the type of the copy's column.

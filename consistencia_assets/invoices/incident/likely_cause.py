@@ -1,4 +1,4 @@
-"""Says what the times at which lost invoices were written suggest of the cause. docs/runbook.md has the same rules."""
+"""Says what the times at which lost invoices were written suggest of the cause. See docs/how-to/runbook.md."""
 
 import math
 from datetime import timedelta

@@ -1,7 +1,7 @@
 """Takes the snapshot of the index: by renewing the kept listing where that is possible, or else by listing it all.
 
 A failure to use or to store the kept listing never fails the run. The run then says why, and lists more.
-docs/elasticsearch.md explains the kept listing to users.
+docs/reference/elasticsearch.md explains the kept listing to users.
 
 A listing by shard also reads each document's sequence number, so it can be kept. A plain listing does not. To renew a
 listing is to list only what has been written since, and to check the result against the cluster.

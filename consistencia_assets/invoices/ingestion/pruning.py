@@ -1,7 +1,7 @@
 """Tells an invoice that the index has pruned, for its age, from one that it has lost.
 
 Unless ELK_RETENTION_DAYS is set, age alone is no evidence. A sample of the log's old invoices is then looked up in the
-index, and `pruning_evidence.py` decides from it. docs/comparison.md states the rules for users.
+index, and `pruning_evidence.py` decides from it. docs/reference/invoice-layers.md states the rules for users.
 """
 
 from datetime import datetime, timedelta

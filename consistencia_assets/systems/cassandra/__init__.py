@@ -1,1 +1,1 @@
-"""Cassandra, through its official driver. `side.py` is the entry point, and docs/sides.md says what it promises."""
+"""Cassandra, through its official driver. `side.py` is the entry point, and docs/reference/databases.md its manual."""

@@ -170,12 +170,13 @@ class GmailApi(ExitStack):
         if is_refused and "expired or revoked" in cause:
             advice = (
                 "The sign-in has expired or was revoked, so sign in again. Google ends it after 7 days while the"
-                " OAuth app is external and in testing: see docs/mail.md."
+                " OAuth app is external and in testing: see docs/how-to/connect-a-mailbox.md."
             )
             return SystemFault("mail", f"{message} {advice}", remedy="sign in to the Gmail account again")
         if is_refused or status in (400, 401, 403):
             advice = (
-                "The credentials must be that user's, or delegated, with the scope gmail.readonly: see docs/mail.md."
+                "The credentials must be that user's, or delegated, with the scope gmail.readonly:"
+                " see docs/how-to/connect-a-mailbox.md."
             )
             return SystemFault("mail", f"{message} {advice}")
         return SystemFault("mail", message, transient=status is None or status == 408 or status >= 500)
