@@ -29,7 +29,7 @@ ON_OPENSEARCH = ("incident", "values", "history", "all_lost", "tenfold", "transf
 ON_OPENSEARCH += ("next_day",)
 ON_SYNTAGE = ("source", "items")
 ALL = (*ON_OPENSEARCH, *ON_SYNTAGE, *diff_tables.SCENARIOS, "diff_files", *feeds.SCENARIOS, "interfaces", "cost")
-ALL += ("standing", *mysql.SCENARIOS, "api", "diff_parquet", "diff_schema", *slow_link.SCENARIOS)
+ALL += ("standing", *mysql.SCENARIOS, "api", "diff_parquet", "diff_workbooks", "diff_schema", *slow_link.SCENARIOS)
 # A smaller world may lack some of the faults that the scenarios look for.
 SMALLEST = 10_000
 
@@ -91,6 +91,8 @@ def main():
             slow_link.main(folder, chosen, arguments.rows, arguments.repeats)
         if "diff_files" in chosen:
             diff_files.csv_files(folder, arguments.rows // 5, arguments.repeats)
+        if "diff_workbooks" in chosen:
+            diff_files.workbooks(folder, arguments.rows // 25, arguments.repeats)
         if "diff_parquet" in chosen:
             diff_files.parquet_files(folder, arguments.rows, arguments.repeats)
         if chosen & set(mysql.SCENARIOS):

@@ -64,8 +64,7 @@ class Systems:
     # What each side keeps from one call to the next, such as the rows that it has listed. A side itself outlives the
     # run, so it must not hold them.
     kept_by_sides: dict[object, Any] = field(default_factory=dict)
-    # Whether it serves one comparison of each table and is then closed. A side may then keep its connection open
-    # between reads, and remember its columns.
+    # Whether it serves one comparison of each table and is then closed. A side may then remember its columns.
     is_short_lived: bool = False
     _opened: ExitStack = field(default_factory=ExitStack)
 

@@ -1,5 +1,7 @@
 """Runs the engine, and reads a side, as the product does."""
 
+from contextlib import closing
+
 import pyarrow as pa
 
 from consistencia_assets.compare.comparison import Comparison, Pairing, Scope
@@ -39,12 +41,14 @@ def findings(*arguments, **options):
 
 
 def selecting(world, side, names=None, **options):
-    fields = {field.name: field for field in side.fields(world.systems())}
+    with closing(world.connect()) as systems:
+        fields = {field.name: field for field in side.fields(systems)}
     chosen = map(fields.get, names.split(",")) if names else fields.values()
     return Selection(tuple(Selected(field, field.kind) for field in chosen), 1, **options)
 
 
 def read(world, side, selection=None, keys=None):
     keys = None if keys is None else pa.table({"k0": pa.array(keys, pa.string())})
-    batches = side.batches(world.systems(), selection or selecting(world, side), keys)
-    return [tuple(row.values()) for batch in batches for row in batch.to_pylist()]
+    with closing(world.connect()) as systems:
+        batches = side.batches(systems, selection or selecting(world, side), keys)
+        return [tuple(row.values()) for batch in batches for row in batch.to_pylist()]

@@ -36,7 +36,7 @@ class PostgresTable(SqlTable[Session, Attribute]):
 
     @contextmanager
     def _opened(self, systems: Systems, url: str) -> Iterator[Session]:
-        """Uses the last connection again where that is allowed, since making one takes longer than a small read."""
+        """Uses the last connection again, since making one takes longer than a small read."""
         idle: Session | None = systems.kept_by_sides.pop((Session, url), None)
         if idle:
             try:
@@ -47,7 +47,8 @@ class PostgresTable(SqlTable[Session, Attribute]):
         with ExitStack() as closing:
             session = closing.enter_context(idle or self.connect(url, self.label, systems.settings))
             yield session
-            if systems.is_short_lived:
+            # Two sides of one database may have had a session each, and one is enough to keep.
+            if (Session, url) not in systems.kept_by_sides:
                 with suppress(SystemFault):
                     session.end()
                     systems.kept_by_sides[Session, url] = session
