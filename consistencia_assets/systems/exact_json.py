@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+import pyarrow as pa
+
 
 class NumberText(str):
     """A number that is not an integer, exactly as the JSON wrote it."""
@@ -35,3 +37,8 @@ def json_text(value: Any) -> str:
 def plain_text(value: Any) -> str:
     """A text as it is, without quotes, and any other value as JSON."""
     return str(value) if isinstance(value, str) else json_text(value)
+
+
+def plain_texts(json_texts: pa.Array) -> pa.Array:
+    """The `plain_text` of each JSON value."""
+    return pa.array([text and plain_text(parse_json(text)) for text in json_texts.to_pylist()], pa.string())

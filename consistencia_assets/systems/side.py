@@ -41,6 +41,15 @@ OUT_OF_RANGE_TIME = "9999-12-30 01:02:03.456789+00"
 _READ_AS: dict[Kind, str] = {"integer": "INT64", "float": "FLOAT64", "boolean": "BOOL", "timestamp": "TIMESTAMP"}
 
 
+def time_or_marker(text: str) -> datetime:
+    """The time that the ISO text names, in UTC unless it has a zone. If it names none, this is OUT_OF_RANGE_TIME."""
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return datetime.fromisoformat(OUT_OF_RANGE_TIME)
+    return moment.replace(tzinfo=moment.tzinfo or UTC)
+
+
 @dataclass(frozen=True)
 class Field:
     """A column of a side."""
@@ -370,10 +379,10 @@ class StreamedSide(Side):
         """The side as a feed copies it, where no value is cut to fit. With `since`, it may leave out older rows."""
         return self
 
-    def from_every_replica(self) -> "StreamedSide":
-        """The same side, but read from all the replicas of its system, so that a feed can be sure that a row is gone.
+    def for_deletions(self) -> "StreamedSide":
+        """The same side, but read so that a feed can be sure that a row is gone.
 
-        Such a read may raise `TooFewReplicas`.
+        Cassandra then asks every replica, and may raise `TooFewReplicas`. A folder refuses a file that is empty.
         """
         return self
 

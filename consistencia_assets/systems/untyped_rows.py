@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from consistencia_assets.core.errors import BAD_VALUE, System, SystemFault
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.systems.arrow_types import without_exponents
-from consistencia_assets.systems.exact_json import NumberText, json_text, parse_json, plain_text
+from consistencia_assets.systems.exact_json import NumberText, json_text, plain_texts
 from consistencia_assets.systems.files.formats import MOST_FILE_COLUMNS
 from consistencia_assets.systems.files.parsing import CODE, PLAIN
 from consistencia_assets.systems.files.patterns import all_match, join_cells, matches
@@ -126,7 +126,7 @@ class UntypedRows:
         if stored == "float":
             return without_exponents(values.cast(pa.string()))
         if stored == "mixed":
-            values = pa.array([text and plain_text(parse_json(text)) for text in values.to_pylist()], pa.string())
+            values = plain_texts(values)
         return with_codes_quoted(values) if field.kind == "decimal" and stored in ("text", "mixed") else values
 
     def _require_width(self, names: Collection[str]) -> None:

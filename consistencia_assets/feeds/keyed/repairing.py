@@ -130,7 +130,7 @@ def _stage_keys(systems: Systems, work: WorkArea, layout: Layout, looked_up: Wor
     """
     source, keys = layout.copy.source, fetch_keys(work, looked_up, len(layout.keys))
     try:
-        return stage_rows(systems, work, layout, source.from_every_replica(), keys), True
+        return stage_rows(systems, work, layout, source.for_deletions(), keys), True
     except TooFewReplicas:
         return stage_rows(systems, work, layout, source, keys), False
 

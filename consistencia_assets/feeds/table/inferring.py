@@ -7,7 +7,6 @@ decimals. A column of booleans, and a key, cannot either, and the feed then stop
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from typing import Self
 
 import pyarrow as pa
@@ -16,9 +15,18 @@ import pyarrow.compute as pc
 from consistencia_assets.core.errors import System, SystemFault
 from consistencia_assets.systems.arrow_types import without_exponents
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.systems.exact_json import parse_json, plain_text
+from consistencia_assets.systems.exact_json import plain_texts
 from consistencia_assets.systems.files.parsing import PLAIN
-from consistencia_assets.systems.side import OUT_OF_RANGE_TIME, Field, Kind, LeftOut, Selected, Selection, StreamedSide
+from consistencia_assets.systems.side import (
+    OUT_OF_RANGE_TIME,
+    Field,
+    Kind,
+    LeftOut,
+    Selected,
+    Selection,
+    StreamedSide,
+    time_or_marker,
+)
 from consistencia_assets.systems.untyped_rows import as_json_strings, with_codes_quoted
 
 _TIMESTAMP = pa.timestamp("us", "UTC")
@@ -54,8 +62,8 @@ class InferredTypes(StreamedSide):
     def fields(self, systems: Systems) -> Sequence[Field]:
         return list(self.originals)
 
-    def from_every_replica(self) -> Self:
-        return replace(self, source=self.source.from_every_replica())
+    def for_deletions(self) -> Self:
+        return replace(self, source=self.source.for_deletions())
 
     def left_out(self, systems: Systems) -> LeftOut:
         return self.source.left_out(systems)
@@ -105,28 +113,18 @@ def _converted(values: pa.Array, field: Field, original: Field) -> pa.Array:
             return as_json_strings(texts)
         case "text" if original.kind == "json":
             # One object among a column's texts must not put quotes around all the others.
-            return pa.array([text and plain_text(parse_json(text)) for text in texts.to_pylist()], pa.string())
+            return plain_texts(texts)
     return texts
 
 
 def _parse_times(texts: pa.Array) -> pa.Array:
     """The times in UTC. A text that is no time to the microsecond gets the marker that makes its row a gap."""
-    for arrow_type in (
-        _TIMESTAMP,
-        pa.timestamp("us"),
-    ):  # Arrow parses times that all have a zone, or that all lack one.
+    # Arrow parses times that all have a zone, or that all lack one.
+    for arrow_type in (_TIMESTAMP, pa.timestamp("us")):
         try:
             return texts.cast(arrow_type)
         except pa.ArrowInvalid:
             continue
     is_iso = pc.match_substring_regex(texts, f"^(?:{PLAIN['timestamp']}|{PLAIN['date']})$")
     usable = pc.if_else(pc.and_not(is_iso, pc.match_substring_regex(texts, r"\.\d{7}")), texts, OUT_OF_RANGE_TIME)
-    return pa.array([text and _time_or_marker(text) for text in usable.to_pylist()], _TIMESTAMP)
-
-
-def _time_or_marker(text: str) -> datetime:
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        return datetime.fromisoformat(OUT_OF_RANGE_TIME)
-    return moment.replace(tzinfo=moment.tzinfo or UTC)
+    return pa.array([text and time_or_marker(text) for text in usable.to_pylist()], _TIMESTAMP)

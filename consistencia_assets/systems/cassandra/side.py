@@ -43,7 +43,7 @@ class CassandraTable(DatabaseTable[Session]):
     def catalog(cls, connection: str, session: Session) -> CassandraCatalog:
         return CassandraCatalog(connection, session)
 
-    def from_every_replica(self) -> Self:
+    def for_deletions(self) -> Self:
         return replace(self, asks_every_replica=True)
 
     def fields(self, systems: Systems) -> Sequence[Field]:
@@ -74,7 +74,7 @@ class CassandraTable(DatabaseTable[Session]):
         if self.is_copied and first_read is not None:
             # If a replica is down, a quorum still shows the other differences. The feed then marks no row as deleted.
             with suppress(TooFewReplicas):
-                return StreamedSide.look_up(self.from_every_replica(), systems, work, name, selection, keys, first_read)
+                return StreamedSide.look_up(self.for_deletions(), systems, work, name, selection, keys, first_read)
         return super().look_up(systems, work, name, selection, keys, first_read)
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:

@@ -102,7 +102,7 @@ class File(StreamedSide):
     def reads_file(self, path: Path) -> bool:
         return isinstance(self.path, Path) and any(path.samefile(file.name) for file in find_local(self.path).files)
 
-    def from_every_replica(self) -> Self:
+    def for_deletions(self) -> Self:
         """A feed must not take the rows of a file that was cut to nothing for deleted."""
         return replace(self, needs_every_file=True)
 

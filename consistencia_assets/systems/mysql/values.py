@@ -4,7 +4,6 @@ A *zero date* is 0000-00-00, which MySQL stores for a date that is not known. No
 NULL for it, so it is read as NULL here, and counted.
 """
 
-from datetime import datetime
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -13,7 +12,7 @@ import pyarrow.compute as pc
 from consistencia_assets.core.errors import BAD_VALUE, SystemFault
 from consistencia_assets.systems.arrow_types import without_exponents
 from consistencia_assets.systems.mysql.types import MySqlColumn
-from consistencia_assets.systems.side import OUT_OF_RANGE_TIME
+from consistencia_assets.systems.side import time_or_marker
 
 _TIMESTAMP = pa.timestamp("us")
 
@@ -61,14 +60,7 @@ def _parse_times(texts: pa.Array, column: MySqlColumn, label: str, *, is_copied:
         pass
     if not is_copied:
         raise _bad_value(label, column, "has a time whose day does not exist, such as 2026-00-00 or 2026-02-31")
-    return pa.array([text and _time_or_marker(text) for text in texts.to_pylist()], _TIMESTAMP)
-
-
-def _time_or_marker(text: str) -> datetime:
-    try:
-        return datetime.fromisoformat(text)
-    except ValueError:
-        return datetime.fromisoformat(OUT_OF_RANGE_TIME).replace(tzinfo=None)
+    return pa.array([text and time_or_marker(text) for text in texts.to_pylist()], _TIMESTAMP)
 
 
 def _bad_value(label: str, column: MySqlColumn, problem: str) -> SystemFault:
