@@ -1,8 +1,9 @@
-"""Runs the command line: in this process, or in one that is forked with its imports done."""
+"""Runs the command line: in this process, in one that is forked with its imports done, or of another checkout."""
 
 import io
 import multiprocessing
 import os
+import subprocess
 import sys
 import time
 from contextlib import ExitStack, chdir, contextmanager, redirect_stderr, redirect_stdout
@@ -12,13 +13,13 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 
-from consistencia_assets.cli import launching
 from consistencia_assets.cli.app import main
-from consistencia_assets.defs.automation import alert_sensor
+from consistencia_assets.defs.automation import alert_sensor, tick
 from consistencia_assets.tracking.alerts import ledger, news, outbox, sending
-from consistencia_assets.tracking.runs import attempt, record
-from consistencia_assets_tests.faults.instances import open_instance_in_memory
+from consistencia_assets.tracking.runs import attempt, failures, record
+from consistencia_assets_tests.faults.digesting import Digests
 from consistencia_assets_tests.faults.saboteur import Saboteur
+from consistencia_assets_tests.faults.shortcuts import file_kept_attached, shortcuts
 from consistencia_assets_tests.support.clock import retries_without_pauses
 
 # From a server that has no threads, since this process has many.
@@ -31,6 +32,7 @@ class Result:
     code: int
     output: str = ""
     was_struck: bool = False
+    compared_digests: bool = False
 
 
 @dataclass
@@ -39,12 +41,18 @@ class Command:
     environment: dict
     folder: Path
     now: datetime
-    # Otherwise Dagster keeps the run's events in memory, which is quicker. The job and its steps are the same.
-    with_stored_events: bool
+    takes_shortcuts: bool
     saboteur: Saboteur | None = None
+    digests: Digests | None = None
+    # Another checkout, whose product runs in place of this one. It is reached only by its command line.
+    against: Path | None = None
 
     def run(self):
-        return self.start()() if self.saboteur and self.saboteur.needs_a_process else self._run_here()
+        if self.against:
+            return self._run_the_other_checkout()
+        if self.saboteur and self.saboteur.needs_a_process:
+            return self.start()()
+        return self._run_here(is_alone=not self.saboteur)
 
     def start(self):
         """In a process of its own. Returns the function that waits for its result."""
@@ -64,9 +72,17 @@ class Command:
         return wait
 
     def _answer(self, pipe):
-        pipe.send(self._run_here())
+        pipe.send(self._run_here(is_alone=False))
 
-    def _run_here(self):
+    def _run_the_other_checkout(self):
+        command = [sys.executable, "-m", "consistencia_assets.cli", *self.arguments]
+        environment = self.environment | {"PYTHONPATH": str(self.against)}
+        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        ended = subprocess.run(command, cwd=self.folder, env=environment, check=False, **output)
+        return Result(ended.returncode, ended.stdout)
+
+    def _run_here(self, is_alone):
+        """`is_alone`: no other process needs the warehouse meanwhile."""
         output = io.StringIO()
         with (
             patch.dict(os.environ, self.environment, clear=True),
@@ -78,14 +94,21 @@ class Command:
             machine_clock_at(self.now),
             ExitStack() as stack,
         ):
-            if not self.with_stored_events:
-                stack.enter_context(patch.object(launching, "open_instance", open_instance_in_memory))
+            if self.takes_shortcuts:
+                stack.enter_context(shortcuts())
+                if is_alone:
+                    stack.enter_context(file_kept_attached())
             if self.saboteur:
                 stack.enter_context(self.saboteur.lying_in_wait())
+            if self.digests:
+                stack.enter_context(self.digests.in_use())
             try:
                 main()
             except SystemExit as ended:
-                return Result(ended.code, output.getvalue(), bool(self.saboteur and self.saboteur.has_struck))
+                was_struck = bool(self.saboteur and self.saboteur.has_struck)
+                return Result(
+                    ended.code, output.getvalue(), was_struck, bool(self.digests and self.digests.were_compared)
+                )
         raise AssertionError("The command ended without an exit code.")
 
 
@@ -98,7 +121,7 @@ def machine_clock_at(moment):
         "time": SimpleNamespace(time=lambda: time.time() + offset.total_seconds(), monotonic=time.monotonic),
     }
     with ExitStack() as stack:
-        for module in (alert_sensor, attempt, ledger, news, outbox, record, sending):
+        for module in (alert_sensor, attempt, failures, ledger, news, outbox, record, sending, tick):
             for name in clocks.keys() & vars(module).keys():
                 stack.enter_context(patch.object(module, name, clocks[name]))
         yield

@@ -3,7 +3,8 @@
 from decimal import Decimal
 from itertools import count
 
-from consistencia_assets_tests.faults.oracle import COMPARED, DAY, HOUR, RFCS, VALUES, differing
+from consistencia_assets_tests.faults.mail import SHOPS
+from consistencia_assets_tests.faults.oracle import COMPARED, DAY, HOUR, MAILED, RFCS, VALUES, differing
 
 # The only client that is ever acknowledged as a whole.
 LEAVING = RFCS[1]
@@ -15,25 +16,27 @@ class Events:
 
     def begin(self):
         data, written = self.world.real, self.world.true_now - 3 * DAY
-        # The oldest leave the window, and the index's retention, within a few days.
-        issued = [written - days * DAY for days in (77, 81, 83, 85, *range(70))]
+        # Some have left the window and the index's retention, and others do so within a few days.
+        issued = [written - days * DAY for days in (77, 81, 83, 85, *range(70), *range(100, 400, 25))]
         self.world.deliver(*(one for moment in issued for one in self._issue(moment, written)), written=written)
         for rfc in RFCS * 6:
             item = self.invoice(rfc=rfc)
             data.syntage_items[item["id"]] = data.items[item["id"]] = item
         for truths, copies in map(data.sides, COMPARED):
-            copies += [self._add(truths) for _ in range(60)]
+            copies += [self._add(truths, written - days * DAY) for days in range(60)]
         # Enough for the guard on deletions.
-        for _ in range(130):
+        for _ in range(150):
             self._add(data.orders, written)
+        for mailroom in self.world.mailrooms.values():
+            self.mail_a_sheet(mailroom)
 
     def a_day_passes(self):
         """Every copy gets these."""
         world, data = self.world, self.world.real
         for hours in (20, 1):
-            written = world.true_now - hours * HOUR
+            written = self.ago(hours * HOUR)
             issued = self._issue(written - self.random.choice([0, 30, 87, 200]) * DAY, written)
-            world.deliver(*issued, *(self._update(written) if hours > 1 else ()), written=written)
+            world.deliver(*issued, *(self.update(written) if hours > 1 else ()), written=written)
         for truths, copies in map(data.sides, COMPARED):
             copies.append(self._add(truths))
         self._add(data.orders)
@@ -52,13 +55,16 @@ class Events:
             elif layer == "transform":
                 del data.model[self.healthy(1)[0]["id"]]
             elif layer in COMPARED:
-                self._add(data.sides(layer)[0])
+                self._add(data.sides(layer)[0], world.true_now - 2 * HOUR)
             elif layer == "orders":  # It commits late, behind the cursor.
                 self._add(data.orders, world.true_now - 40 * DAY)
+            elif layer in MAILED:
+                self.mail_a_sheet(world.mailrooms[layer])
 
     def damage(self, layer):
         """A loss, a wrong value or an anomaly, or the truth of one goes."""
-        self.random.choice([lambda: self.lose(layer), *getattr(self, f"_damages_of_{layer}")(self.world.real)])()
+        kind = "a_comparison" if layer in COMPARED else "mail" if layer in MAILED else layer
+        self.random.choice([lambda: self.lose(layer), *getattr(self, f"_damages_of_{kind}")(self.world.real, layer)])()
 
     def mend(self, layer, share=1.0):
         world, data = self.world, self.world.real
@@ -84,9 +90,17 @@ class Events:
             left = {name for name in sorted(ids) if self.random.random() >= share}
             copies[:] = [row for row in copies if row["id"] in left]
             copies += [row for name, row in truths.items() if name not in left]
+        elif layer in MAILED:
+            for sheet in world.mailrooms[layer].sheets:
+                if None in sheet.versions[-1].amounts.values() and self.random.random() < share:
+                    self.fill_the_bad_row(world.mailrooms[layer], sheet)
 
-    def healthy(self, size, rfcs=RFCS):
-        """Settled invoices, well inside the window, of one party, that every system has right."""
+    def ago(self, duration):
+        """The time for a write that long ago, or just after the latest command if that was later."""
+        return max(self.world.true_now - duration, min(self.world.true_now, self.world.last_looked_at + HOUR / 60))
+
+    def healthy(self, size, rfcs=RFCS, days=(2, 88)):
+        """Settled invoices of one party that every system has right. By default they are well inside the window."""
         data, now = self.world.real, self.world.true_now
         uuids = [row["uuid"] for row in (*data.syntage.values(), *data.documents)]
         documents = {one["id"]: one for one in data.documents}
@@ -97,7 +111,7 @@ class Events:
                 row["rfc"] in set(rfcs) - {LEAVING}
                 and uuids.count(row["uuid"]) == 2
                 and all(copy and copy["updatedat"] == row["updatedat"] and not differing(row, copy) for copy in copies)
-                and now - 88 * DAY < row["issuedat"] < now - 2 * DAY
+                and now - days[1] * DAY < row["issuedat"] < now - days[0] * DAY
                 and row["load_dts"] < now - 2 * DAY
             )
 
@@ -118,11 +132,29 @@ class Events:
 
     def row(self, updated=None):
         """A payment or an order. No system has it yet."""
-        return {"id": str(next(self._numbers)), **self._values(), "updated_at": updated or self.world.true_now}
+        times = dict.fromkeys(("inserted", "created_at", "updated_at"), updated or self.world.true_now)
+        return {"id": str(next(self._numbers)), **self._values(), **times, "channel": "web"}
+
+    def right_rows(self, layer, size):
+        """Rows of a table's source that its copy has once, and right."""
+        truths, copies = self.world.real.sides(layer)
+        once = [row for row in truths.values() if [one["id"] for one in copies].count(row["id"]) == 1]
+        return self.random.sample([row for row in once if layer == "orders" or row in copies], size)
+
+    def mail_a_sheet(self, mailroom, bad_rows=0):
+        amounts = {sku: self.random.randrange(1, 100) for sku in "abc"} | dict.fromkeys("c"[:bad_rows])
+        return mailroom.new_sheet(self.random.choice(SHOPS), amounts)
+
+    def correct(self, mailroom, sheet):
+        amounts = sheet.versions[-1].amounts
+        mailroom.revise(sheet, {**amounts, "a": amounts["a"] + 100})
+
+    def fill_the_bad_row(self, mailroom, sheet):
+        mailroom.revise(sheet, {sku: amount or 5 for sku, amount in sheet.versions[-1].amounts.items()})
 
     def spoilt(self, row):
         column = self.random.choice(VALUES)
-        return {**row, column: row[column] + (Decimal("0.01") if column == "total" else "X")}
+        return {**row, column: (row[column] or 0) + Decimal("0.01") if column == "total" else f"{row[column]}X"}
 
     def _values(self):
         return {"status": "VIGENTE", "total": Decimal(self.random.randrange(100, 10**6)) / 100, "currency": "MXN"}
@@ -140,10 +172,10 @@ class Events:
         self.world.real.syntage |= {invoice["id"]: invoice for invoice in invoices}
         return invoices
 
-    def _update(self, written):
-        """Syntage changes an invoice, for each of its parties."""
+    def update(self, written, one=None):
+        """Syntage changes an invoice of any age, for each of its parties."""
         syntage = self.world.real.syntage
-        one = self.random.choice([invoice for invoice in syntage.values() if invoice["updatedat"] < written])
+        one = one or self.random.choice([invoice for invoice in syntage.values() if invoice["updatedat"] < written])
         values = {name: value for name, value in self.spoilt(one).items() if name in VALUES}
         changed = [
             {**party, **values, "updatedat": written} for party in syntage.values() if party["uuid"] == one["uuid"]
@@ -163,60 +195,69 @@ class Events:
             for table in (data.syntage, data.model, data.syntage_items, data.payments, data.reports):
                 table.pop(name, None)
 
-    def _damages_of_ingestion(self, data):
-        world, written = self.world, self.world.true_now - 7 * HOUR
+    def _damages_of_ingestion(self, data, layer):
+        world, written = self.world, self.ago(7 * HOUR)
 
         def not_indexed_yet():
-            world.deliver(*self._issue(written - DAY, world.true_now), indexed=False)
+            world.deliver(*self._issue(written - DAY, world.true_now), lost_in=layer)
 
         oldest = sorted(data.documents, key=lambda one: one["issuedat"])
         return [
             lambda: world.elk.change(put=[self.spoilt(self._any(data.documents))]),
             lambda: world.elk.change(delete=[next(one for one in oldest if one["issuedat"] > written - 90 * DAY)]),
             lambda: world.elk.change(put=[self.invoice()]),
-            lambda: world.deliver(*self._update(written), written=written, indexed=False),
+            lambda: world.deliver(*self.update(written), written=written, lost_in=layer),
             not_indexed_yet,
             lambda: self._forget(data.latest_rows(), [one["id"] for one in data.documents]),
         ]
 
-    def _damages_of_source(self, data):
+    def _damages_of_source(self, data, layer):
         now = self.world.true_now
         return [
-            lambda: self._update(now - 7 * HOUR),
-            lambda: self._issue(now - DAY, now - HOUR),
-            lambda: self._issue(now - 300 * DAY, now - 7 * HOUR),
+            lambda: self.update(self.ago(7 * HOUR)),
+            lambda: self._issue(now - DAY, self.ago(HOUR)),
+            lambda: self._issue(now - 300 * DAY, self.ago(7 * HOUR)),
             lambda: data.syntage.pop(self._any(data.syntage)["id"]),
             lambda: self._forget(data.syntage, data.latest_rows()),
         ]
 
-    def _damages_of_transform(self, data):
+    def _damages_of_transform(self, data, layer):
+        written = self.ago(25 * HOUR)
         return [
+            lambda: self.world.deliver(*self.update(written), written=written, lost_in=layer),
             lambda: data.model.update({(row := self.spoilt(self._any(data.model)))["id"]: row}),
             lambda: data.model.update({(row := self.invoice())["id"]: row}),
             lambda: data.model.pop(min(data.model.values(), key=lambda row: row["issuedat"])["id"]),
             lambda: self._forget(data.latest_rows(), data.model),
         ]
 
-    def _damages_of_items(self, data):
+    def _damages_of_items(self, data, layer):
         return [
             lambda: data.syntage_items.update({(row := self.invoice(written=self.world.true_now))["id"]: row}),
             lambda: data.items.update({(row := self.invoice())["id"]: row}),
             lambda: self._forget(data.syntage_items, data.items),
         ]
 
-    def _damages_of_payments(self, data, layer="payments"):
+    def _damages_of_a_comparison(self, data, layer):
         truths, copies = data.sides(layer)
-        right = self._any([row for row in truths.values() if copies.count(row) == 1])
+        [right] = self.right_rows(layer, 1)
         return [
+            lambda: truths.update({right["id"]: {**self.spoilt(right), "updated_at": self.ago(2 * HOUR)}}),
             lambda: truths.update({right["id"]: self.spoilt(right)}),
             lambda: truths.pop(right["id"]),
             lambda: copies.append(right),
             lambda: self._forget(truths, [row["id"] for row in copies]),
         ]
 
-    def _damages_of_buro(self, data):
-        return self._damages_of_payments(data, "buro")
+    def _damages_of_mail(self, data, layer):
+        mailroom = self.world.mailrooms[layer]
+        sheet = self._any(mailroom.sheets)
+        return [
+            lambda: self.mail_a_sheet(mailroom, bad_rows=1),
+            lambda: self.correct(mailroom, sheet),
+            lambda: mailroom.send(sheet, self._any(sheet.versions), self.random.choice(",;")),
+        ]
 
-    def _damages_of_orders(self, data):
+    def _damages_of_orders(self, data, layer):
         order = self._any(data.orders)
         return [lambda: data.orders.update({order["id"]: self.spoilt(order)}), lambda: data.orders.pop(order["id"])]

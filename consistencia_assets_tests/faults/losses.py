@@ -1,12 +1,12 @@
 """The oracle's memory: each loss from the run that found it to its closure, and what is acknowledged."""
 
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, time, timedelta, timezone
+from datetime import datetime, time, timedelta, timezone
 
 from consistencia_assets_tests.faults.oracle import DAY, ORACLES, Gap
+from consistencia_assets_tests.layers.definitions import FOR_EVER, NEVER
 
 MEXICO_CITY = timezone(timedelta(hours=-6))
-NEVER, FOR_EVER = (moment.replace(tzinfo=UTC) for moment in (datetime.min, datetime.max))  # noqa: DTZ901
 
 
 def local_date(moment):
@@ -56,16 +56,16 @@ class Losses:
     def find(self, layer, gap):
         return next((loss for loss in self.open(layer) if loss.gap == gap), None)
 
-    def sight(self, layer, findings):
-        """After a published run."""
+    def sight(self, layer, result):
+        """After a published run, whose findings have been checked."""
         known = {loss.gap: loss for loss in self.open(layer)}
-        for gap, columns in findings.gaps.items():
+        for gap, columns in result.gaps.items():
             if not (loss := known.get(gap)):
                 self._losses.append(loss := Loss(layer, gap, columns, columns))
             if columns - loss.all_columns:
                 loss.acknowledged_until = NEVER
             loss.columns, loss.all_columns = columns, loss.all_columns | columns
-            loss.is_loading &= gap in findings.loading
+            loss.is_loading &= gap in result.loading
         for loss in self.open(layer):
             loss.times.add(self._world.now)
 

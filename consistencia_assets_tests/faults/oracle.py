@@ -1,21 +1,25 @@
-"""What each layer should find, and when a gap may close: plain Python, from the manual, with none of the product."""
+"""What differs between the whole of each layer's two sides, and when a gap may close.
+
+It is plain Python with none of the product, and it knows no window. `differences.py` says when a run owes a finding.
+"""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from consistencia_assets_tests.layers import definitions
-from consistencia_assets_tests.layers.definitions import key
+from consistencia_assets_tests.layers.definitions import NEVER, key
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 RFCS = ("AAA010101AA1", "BBB020202BB2", "PEÑ030303CC3", "BIG040404DD4")
 # It has an index of its own.
 BIG = RFCS[-1]
 VALUES = ("status", "total", "currency")
-RETENTION = 90 * DAY
 # For each declared comparison, the field of Data that has its source. Its copy's has `_copy` at the end.
-COMPARED = {"payments": "payments", "buro": "reports"}
+COMPARED = {"payments": "payments", "refunds": "refunds", "buro": "reports"}
+# The feeds of mail. Only the second has a key.
+MAILED = ("waste", "stock")
 
 
 @dataclass
@@ -26,17 +30,26 @@ class Data:
     syntage: dict = field(default_factory=dict)
     log: list = field(default_factory=list)
     documents: list = field(default_factory=list)
+    # How long the user has said that the index keeps an invoice. None is for ever.
+    retention: timedelta | None = None
     model: dict = field(default_factory=dict)
     syntage_items: dict = field(default_factory=dict)
     items: dict = field(default_factory=dict)
     payments: dict = field(default_factory=dict)
     payments_copy: list = field(default_factory=list)
+    refunds: dict = field(default_factory=dict)
+    refunds_copy: list = field(default_factory=list)
     reports: dict = field(default_factory=dict)
     reports_copy: list = field(default_factory=list)
     orders: dict = field(default_factory=dict)
+    # The type of each column of the orders, by its name.
+    order_columns: dict = field(default_factory=dict)
+    # The feed's live rows, as they were after the last command.
+    orders_copy: list = field(default_factory=list)
 
-    def sides(self, comparison):
-        return getattr(self, COMPARED[comparison]), getattr(self, f"{COMPARED[comparison]}_copy")
+    def sides(self, layer):
+        name = COMPARED.get(layer, layer)
+        return getattr(self, name), getattr(self, f"{name}_copy")
 
     def latest_rows(self):
         return {row["id"]: row for row in sorted(self.log, key=lambda row: (row["load_dts"], row["updatedat"]))}
@@ -48,219 +61,202 @@ class Gap(NamedTuple):
     tipo: str
 
 
-@dataclass
-class Findings:
-    # For each gap, the columns that differ.
-    gaps: dict = field(default_factory=dict)
-    # The gaps that a load in progress may explain.
-    loading: set = field(default_factory=set)
-    # Of (rfc, key, tipo).
-    anomalies: set = field(default_factory=set)
-    # By column of the detail, and then by RFC.
-    counts: dict = field(default_factory=dict)
+class Record(NamedTuple):
+    """What both sides have under one key."""
 
-    def add_missing(self, diagnoses):
-        for pair, diagnosis in diagnoses.items():
-            self.gaps[Gap(*pair, "faltante")] = set()
-            if diagnosis != "gap":
-                self.loading.add(Gap(*pair, "faltante"))
-
-    def add_if_different(self, rfc, name, truth, copy, columns):
-        if wrong := differing(truth, copy, columns):
-            self.gaps[Gap(key(rfc) or "", name, "diferente")] = wrong
+    rfc: str
+    key: str
+    # The source's row, if it has one, and the copy's rows.
+    truth: dict | None
+    copies: list
+    # The date of the record itself, such as an invoice's date of issue.
+    dated: datetime | None = None
+    # When the source wrote it first and last, and when the copy last did.
+    created: datetime = NEVER
+    written: datetime = NEVER
+    copied: datetime = NEVER
 
 
-@dataclass(frozen=True)
-class Window:
-    lower: object
-    end: object
-
-    def __contains__(self, moment):
-        return self.lower <= moment < self.end
-
-
-def window_at(now, utc_hours, buffer):
-    tick = now.replace(hour=0, minute=0, second=0) + utc_hours * HOUR
-    end = (tick if tick <= now else tick - DAY) - buffer
-    return Window(end - 90 * DAY, end)
+class Difference(NamedTuple):
+    record: Record
+    # Those whose values differ.
+    columns: set
 
 
 def differing(truth, copy, columns=VALUES):
-    return {name for name in columns if truth[name] != copy[name]}
-
-
-def is_settling(changed, now, buffer):
-    return now - buffer <= changed <= now + DAY
+    return {name for name in columns if truth.get(name) != copy.get(name)}
 
 
 class Oracle:
-    """Of one layer. `evidence` gives the reasons for which a gap may close.
+    """Of one layer."""
 
-    `findings` covers the window, and the invoices of other dates that were written `since` then.
-    """
-
-    # How long a write may take to reach the copy. None for a layer that has no window by date of issue.
-    buffer = None
-
+    # How long the user has said that a write may take to reach the copy.
+    patience = timedelta(0)
+    # For how many days back the user has asked to have every record compared. None is all of them.
+    days = None
+    # Whether a lost write must be found however old its record is.
+    follows_writes = False
+    # Whether a record that is written before every run must be judged all the same.
+    judges_hot_rows = False
     # Whether a loss is persistent from its first day.
     is_urgent = False
 
-    def wrong_on_arrival(self, data, gap, columns, now):
-        """Of a missing invoice that is there now: the columns that differ, and whether that has settled."""
-        return set(), True
+    def records(self, data, columns):
+        return []
 
-    def may_close(self, data, gap, columns, now):
-        """A missing invoice that arrives with a difference keeps its gap until the difference has settled."""
-        wrong, has_settled = self.wrong_on_arrival(data, gap, columns, now)
-        return gap.tipo != "faltante" or not wrong or has_settled
+    def compared(self, data, columns):
+        """`columns` are those that the invoice layers compare."""
+        return columns
 
+    def differences(self, data, columns):
+        return self.differences_among(self.records(data, columns), self.compared(data, columns))
 
-class Ingestion(Oracle):
-    buffer = 3 * HOUR
-
-    def findings(self, data, now, columns, since):
-        window = window_at(now, 10, 3 * HOUR)
-        detail, missing, anomalies = definitions.ingestion(data.log, data.documents, {key(BIG)}, window, now, since)
-        found = Findings(anomalies=anomalies)
-        found.add_missing(missing)
-        for name in ("bq_uuid", "elk_count", "presentes", "colision_otro_rfc", "podados"):
-            found.counts[name] = Counter({rfc: of_rfc.get(name, 0) for rfc, of_rfc in detail.items()})
-        for row in data.latest_rows().values():
-            copy = self._copy(data, row, columns)
-            is_due = (row["issuedat"] in window or row["load_dts"] >= since) and row["load_dts"] < now - 3 * HOUR
-            if is_due and copy and copy["rfc"] == row["rfc"] and not is_settling(copy["updatedat"], now, 3 * HOUR):
-                found.add_if_different(row["rfc"], row["uuid"], row, copy, columns)
+    def differences_among(self, records, columns):
+        found = {}
+        for record in records:
+            kinds = {"duplicado": len(record.copies) > 1, "excedente": not record.truth, "faltante": not record.copies}
+            found |= {Gap(*record[:2], kind): Difference(record, set()) for kind, holds in kinds.items() if holds}
+            if not any(kinds.values()) and (wrong := differing(record.truth, record.copies[0], columns)):
+                found[Gap(*record[:2], "diferente")] = Difference(record, wrong)
         return found
 
     def evidence(self, data, gap, columns, now):
-        rows = [row for row in data.latest_rows().values() if (key(row["rfc"]), row["uuid"]) == gap[:2]]
-        if not rows:
+        """The reasons for which the gap may close."""
+        raise NotImplementedError
+
+    def is_pruned(self, data, record, now):
+        return False
+
+    def tallies(self, data, dates, now):
+        """What a result that states these dates must have besides its gaps: anomalies, and counts by RFC."""
+        return set(), {}
+
+
+class Invoices(Oracle):
+    days, follows_writes = 90, True
+
+
+def _logged(data):
+    """Each invoice's latest row in the log, and the fields of its Record that the log gives."""
+    first = {row["id"]: row["load_dts"] for row in sorted(data.log, key=lambda row: row["load_dts"], reverse=True)}
+    return [(row, (row["issuedat"], first[name], row["load_dts"])) for name, row in data.latest_rows().items()]
+
+
+def _listed(rows, name):
+    return [rows[name]] if name in rows else []
+
+
+class Ingestion(Invoices):
+    patience = 3 * HOUR
+
+    def records(self, data, columns):
+        by_uuid = definitions.grouped(data.documents, "uuid")
+        for row, times in _logged(data):
+            copy = self._copy(by_uuid[row["uuid"],], row, columns)
+            # An invoice of two clients may be one document, whose values are then those of the client that it names.
+            copies = [copy if copy["rfc"] == row["rfc"] else row] if copy else []
+            yield Record(key(row["rfc"]), row["uuid"], row, copies, *times, copy["updatedat"] if copy else NEVER)
+
+    def evidence(self, data, gap, columns, now):
+        record = next((one for one in self.records(data, columns) if one[:2] == gap[:2]), None)
+        if not record:
             return {"eliminado"}
-        if copy := self._copy(data, rows[0], columns):
-            return set() if gap.tipo == "diferente" and differing(rows[0], copy, columns) else {"encontrado"}
-        return {"vencido"} if rows[0]["issuedat"] < now - RETENTION else set()
+        if record.copies:
+            is_wrong = gap.tipo == "diferente" and differing(record.truth, record.copies[0], columns)
+            return set() if is_wrong else {"encontrado"}
+        return {"vencido"} if self.is_pruned(data, record, now) else set()
 
-    def wrong_on_arrival(self, data, gap, columns, now):
-        for row in data.latest_rows().values():
-            copy = (key(row["rfc"]), row["uuid"]) == gap[:2] and self._copy(data, row, columns)
-            if copy and copy["rfc"] == row["rfc"]:
-                has_settled = row["load_dts"] < now - 3 * HOUR and not is_settling(copy["updatedat"], now, 3 * HOUR)
-                return differing(row, copy, columns), has_settled
-        return set(), True
+    def is_pruned(self, data, record, now):
+        return bool(data.retention and not record.copies and record.dated < now - data.retention)
 
-    def _copy(self, data, row, columns):
+    def tallies(self, data, dates, now):
+        retention = data.retention or now - NEVER
+        detail, _, anomalies = definitions.ingestion(
+            data.log, data.documents, {key(BIG)}, dates, now, dates.writes_since, retention
+        )
+        names = ("bq_uuid", "elk_count", "presentes", "colision_otro_rfc", "podados")
+        return anomalies, {name: {rfc: of_rfc.get(name, 0) for rfc, of_rfc in detail.items()} for name in names}
+
+    def _copy(self, documents, row, columns):
         """Another party's document counts only in the RFC's own index."""
         home = f"invoices-{key(BIG)}" if row["rfc"] == BIG else "invoices"
 
         def rank(one):
             return one["rfc"] == row["rfc"], one["index"] == home, one["updatedat"], not differing(row, one, columns)
 
-        documents = [one for one in data.documents if one["uuid"] == row["uuid"] and one["index"] in (home, "invoices")]
-        return max((one for one in documents if any(rank(one)[:2])), key=rank, default=None)
+        readable = [one for one in documents if one["index"] in (home, "invoices")]
+        return max((one for one in readable if any(rank(one)[:2])), key=rank, default=None)
 
 
-class Source(Oracle):
-    is_urgent = True
-    buffer = 6 * HOUR
+class Source(Invoices):
+    patience, is_urgent = 6 * HOUR, True
 
-    def findings(self, data, now, columns, since):
-        window, logged = window_at(now, 12.5, 6 * HOUR), data.latest_rows()
-        ours, theirs, missing, surplus = definitions.source(data.log, data.syntage.values(), window, now, since)
-        owed = definitions.owed_by_syntage(data.log, data.syntage.values(), window, now, since)
-        found = Findings(anomalies={(*pair, "excedente") for pair in surplus})
-        found.counts = {"bq_count": ours, "syntage_count": theirs}
-        found.add_missing(missing)
-        for invoice in data.syntage.values():
-            row = logged.get(invoice["id"])
-            is_judged = invoice in owed or (invoice["issuedat"] in window and row and row["load_dts"] < now - 6 * HOUR)
-            if is_judged and row and not is_settling(invoice["updatedat"], now, 6 * HOUR):
-                found.add_if_different(row["rfc"], row["id"], invoice, row, columns)
-        return found
-
-    def is_written_later(self, data, gap, now):
-        """Whether the gap's invoice is outside the window, and Syntage wrote it after `now`."""
-        invoice = data.syntage[gap.key]
-        return invoice["issuedat"] not in window_at(now, 12.5, 6 * HOUR) and (invoice["updatedat"] or now) > now
+    def records(self, data, columns):
+        logged = data.latest_rows()
+        for name, one in data.syntage.items():
+            times = one["issuedat"], one["createdat"], one["updatedat"], logged.get(name, {}).get("load_dts", NEVER)
+            yield Record(key(one["rfc"]), name, one, _listed(logged, name), *times)
 
     def evidence(self, data, gap, columns, now):
         return _evidence(data.syntage, data.latest_rows(), gap, columns)
 
-    def wrong_on_arrival(self, data, gap, columns, now):
-        invoice, row = data.syntage.get(gap.key), data.latest_rows().get(gap.key)
-        if not (invoice and row):
-            return set(), True
-        changed = row["load_dts"] if row["issuedat"] in window_at(now, 12.5, 6 * HOUR) else row["updatedat"]
-        has_settled = changed < now - 6 * HOUR and not is_settling(invoice["updatedat"], now, 6 * HOUR)
-        return differing(invoice, row, columns), has_settled
+    def tallies(self, data, dates, now):
+        ours, theirs, _, surplus = definitions.source(data.log, data.syntage.values(), dates, now, dates.writes_since)
+        return {(*pair, "excedente") for pair in surplus}, {"bq_count": ours, "syntage_count": theirs}
 
 
-class Transform(Oracle):
-    buffer = DAY
+class Transform(Invoices):
+    patience = DAY
 
-    def findings(self, data, now, columns, since):
-        window, logged = window_at(now, 14, 3 * HOUR), data.latest_rows()
-        ids = definitions.transform(data.log, data.model.values(), window, now, since)
-        rfc_of = {name: key(row["rfc"]) for name, row in (data.model | logged).items()}
-        found = Findings()
-        found.add_missing({(rfc_of[name], name): "gap" for name in ids.pop("faltante", ())})
-        found.anomalies = {(rfc_of[name], name, tipo) for tipo, names in ids.items() for name in names}
-        found.counts["model_count"] = Counter(
-            rfc_of[name] for name, row in data.model.items() if row["issuedat"] in window
-        )
-        for name, row in logged.items():
-            if (
-                name in data.model
-                and (row["issuedat"] in window or row["load_dts"] >= since)
-                and row["load_dts"] < now - DAY
-            ):
-                found.add_if_different(row["rfc"], name, row, data.model[name], columns)
-        return found
+    def records(self, data, columns):
+        for row, times in _logged(data):
+            yield Record(key(row["rfc"]), row["id"], row, _listed(data.model, row["id"]), *times)
 
     def evidence(self, data, gap, columns, now):
         return _evidence(data.latest_rows(), data.model, gap, columns)
 
-    def wrong_on_arrival(self, data, gap, columns, now):
-        row, copy = data.latest_rows().get(gap.key), data.model.get(gap.key)
-        return (differing(row, copy, columns), row["load_dts"] < now - DAY) if row and copy else (set(), True)
+    def tallies(self, data, dates, now):
+        ids = definitions.transform(data.log, data.model.values(), dates, now, dates.writes_since)
+        rfc_of = {name: key(row["rfc"]) for name, row in (data.model | data.latest_rows()).items()}
+        anomalies = {(rfc_of[name], name, tipo) for tipo, names in ids.items() if tipo != "faltante" for name in names}
+        modelled = Counter(rfc_of[name] for name, row in data.model.items() if row["issuedat"] in dates)
+        return anomalies, {"model_count": modelled}
 
 
 class Items(Oracle):
-    is_urgent = True
+    patience, is_urgent = 6 * HOUR, True
 
-    def findings(self, data, now, columns, since):
-        found = Findings()
-        listed = {name: item for name, item in data.syntage_items.items() if item["rfc"] in RFCS}
-        for name, item in listed.items():
-            if name not in data.items:
-                is_new = item["createdat"] >= now - 6 * HOUR
-                found.add_missing({(key(item["rfc"]), name): "backfill_probable" if is_new else "gap"})
-        surplus = data.items.keys() - data.syntage_items.keys()
-        found.anomalies = {(key(data.items[name]["rfc"]), name, "excedente") for name in surplus}
-        for count, items in (("bq_count", data.items), ("syntage_count", listed)):
-            found.counts[count] = Counter(key(item["rfc"]) for item in items.values())
-        return found
+    def records(self, data, columns):
+        for name, item in data.syntage_items.items():
+            if item["rfc"] in RFCS:
+                yield Record(key(item["rfc"]), name, item, _listed(data.items, name), created=item["createdat"])
+
+    def compared(self, data, columns):
+        return ()
 
     def evidence(self, data, gap, columns, now):
         return _evidence(data.syntage_items, data.items, gap, columns)
 
+    def tallies(self, data, dates, now):
+        surplus = data.items.keys() - data.syntage_items.keys()
+        counts = {
+            "bq_count": Counter(key(item["rfc"]) for item in data.items.values()),
+            "syntage_count": Counter(record.rfc for record in self.records(data, ())),
+        }
+        return {(key(data.items[name]["rfc"]), name, "excedente") for name in surplus}, counts
+
 
 class Payments(Oracle):
-    """The declared comparison of a table."""
+    """The declared comparison of a whole table."""
 
     layer = "payments"
 
-    def findings(self, data, now, columns, since):
-        found, truths, copies = Findings(), data.sides(self.layer)[0], self._copies(data)
-        for name in truths.keys() | copies.keys():
-            if len(copies[name]) > 1:
-                found.gaps[Gap("", name, "duplicado")] = set()
-            if name not in truths:
-                found.gaps[Gap("", name, "excedente")] = set()
-            elif not copies[name]:
-                found.gaps[Gap("", name, "faltante")] = set()
-            elif len(copies[name]) == 1:
-                found.add_if_different("", name, truths[name], copies[name][0], VALUES)
-        return found
+    def records(self, data, columns):
+        truths, copies = data.sides(self.layer)[0], self._copies(data)
+        return [Record("", name, truths.get(name), copies[name]) for name in sorted(truths.keys() | copies.keys())]
+
+    def compared(self, data, columns):
+        return VALUES
 
     def evidence(self, data, gap, columns, now):
         truths = data.sides(self.layer)[0]
@@ -271,7 +267,7 @@ class Payments(Oracle):
             return set()
         if gap.tipo == "duplicado":
             return {"encontrado" if truth and copies else "eliminado"}
-        return _evidence(truths, {row["id"]: row for row in copies}, gap, VALUES)
+        return _evidence(truths, {row["id"]: row for row in copies}, gap, self.compared(data, columns))
 
     def _copies(self, data):
         copies = defaultdict(list)
@@ -280,17 +276,34 @@ class Payments(Oracle):
         return copies
 
 
+class Refunds(Payments):
+    """The declared comparison of the last days of a table whose rows change, and whose copy is in PostgreSQL too."""
+
+    layer, patience, days, judges_hot_rows = "refunds", HOUR, 30, True
+
+    def records(self, data, columns):
+        for record in super().records(data, columns):
+            row = record.truth or record.copies[0]
+            written = row["updated_at"] if record.truth else NEVER
+            yield record._replace(dated=row["created_at"], created=row["inserted"], written=written)
+
+    def compared(self, data, columns):
+        return (*VALUES, "created_at", "updated_at")
+
+
 class Buro(Payments):
     """The declared comparison of an API, which has a repair."""
 
     layer = "buro"
 
 
-class Orders(Oracle):
-    """The feed, which mends all that it finds."""
+class Orders(Payments):
+    """The feed of a table. Whatever its run has not mended is a difference."""
 
-    def findings(self, data, now, columns, since):
-        return Findings()
+    layer = "orders"
+
+    def compared(self, data, columns):
+        return tuple(data.order_columns)
 
 
 def _evidence(source, copies, gap, columns):
@@ -300,4 +313,6 @@ def _evidence(source, copies, gap, columns):
     return set() if truth else {"eliminado"}
 
 
-ORACLES = {kind.__name__.lower(): kind() for kind in (Ingestion, Source, Transform, Items, Payments, Buro, Orders)}
+_KINDS = (Ingestion, Source, Transform, Items, Payments, Refunds, Buro, Orders)
+# A feed of mail mends all that differs from its files, and `mail.py` holds it to what their senders meant.
+ORACLES = {kind.__name__.lower(): kind() for kind in _KINDS} | dict.fromkeys(MAILED, Oracle())

@@ -1,40 +1,53 @@
 """The promises of docs/faults.md. Each failure starts with the words that name one."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 
 from consistencia_assets_tests.faults.alerts import Alerts
-from consistencia_assets_tests.faults.losses import NEVER, Losses
-from consistencia_assets_tests.faults.oracle import DAY, ORACLES, VALUES
+from consistencia_assets_tests.faults.differences import Differences
+from consistencia_assets_tests.faults.feeds import OrdersCopy
+from consistencia_assets_tests.faults.losses import Losses
+from consistencia_assets_tests.faults.oracle import ORACLES, VALUES
 from consistencia_assets_tests.faults.report import PREFIXES, open_report
 
 
 class Promises:
     def __init__(self, world):
         self.world, self.losses = world, Losses(world)
-        self.alerts = Alerts(world, self.losses)
+        self.alerts, self.differences = Alerts(world, self.losses), Differences(world, self.losses)
+        self.orders = OrdersCopy(world, self.losses)
         # The runs, and the rows of closures, that have been checked.
         self._runs, self._closures = set(), set()
-        # The feed's copy at the last check, by id.
-        self._orders = {}
+        # By layer, its latest result.
+        self._results = {}
         self.closed = Counter()
-        # By layer: when its last complete run was, and since when its latest run says that it covers all writes.
-        self._completed, self._since = {}, defaultdict(lambda: world.now - 7 * DAY)
 
-    def check(self, arguments, results, *, may_alert_again=False, with_counts=True):
-        """After any command, however it ended. `results` has several if they ran at once."""
+    def notice(self):
+        """Takes note of what the systems hold, so that it is known later since when something has been wrong."""
+        self.differences.notice()
+        self.orders.notice()
+
+    def check(self, arguments, results, *, may_alert_again=False, written_meanwhile=False):
+        """After any command, however it ended. `results` has several if they ran at once.
+
+        `written_meanwhile`: a side changed during the command, so its counts and its findings may be of before.
+        """
         with open_report(self.world) as report:
+            self.orders.require_whole(report)
+            for mailroom in self.world.mailrooms.values():
+                mailroom.require_whole(report)
             gaps = report.gaps()
             self._gaps_close_on_evidence(report, gaps)
             runs = report.rows("consistencia_ejecuciones", "run_id, layer, report_run_id")
             for run in (run for run in runs if run["report_run_id"] and run["run_id"] not in self._runs):
                 self._runs.add(run["run_id"])
-                self._result_is_exact(report, run, with_counts)
+                self._result_is_exact(report, run, written_meanwhile)
             self._tables_are_whole(report, gaps, {run["report_run_id"] for run in runs})
-            self._feed_is_whole(report)
         for result in results:
             assert "Unexpected" not in result.output, f"not a clear error: {result.output}"
-            self._exit_code_is_true(arguments, result.code)
+            self._exit_code_is_true(arguments, result.code, written_meanwhile)
         self.alerts.hear(may_alert_again)
+        self.orders.chances_to_repeat += may_alert_again
+        self.notice()
 
     def require_a_clean_run(self, layer, result):
         """What a run must also have done when nothing was in its way."""
@@ -42,6 +55,12 @@ class Promises:
         mended = [loss for loss in self.losses.open(layer) if self._is_mended(loss)]
         assert not mended, f"not exact: still open, though mended: {mended}"
         self.alerts.require_all_told(layer)
+        if layer == "orders":
+            self.orders.require_all_told()
+            left = [loss.gap for loss in self.losses.open(layer) if loss.gap.tipo != "excedente"]
+            assert not left, f"not mended: {left}"
+        if layer in self.world.mailrooms:
+            self.world.mailrooms[layer].require_all_told()
 
     def repairable(self):
         """The (rfc, key) that a repair may send now."""
@@ -54,50 +73,25 @@ class Promises:
             assert names & repairable, f"sent what was not missing: {invoice_id}"
 
     def _is_mended(self, loss):
-        """In every column, all of which are being compared."""
+        """In every column, all of which are being compared. A row that has arrived wrong may first have to settle."""
         world, oracle = self.world, ORACLES[loss.layer]
-        state = world.real, loss.gap, VALUES, world.now
-        return world.columns == VALUES and oracle.evidence(*state) and oracle.may_close(*state)
+        if world.columns != VALUES or not oracle.evidence(world.real, loss.gap, VALUES, world.now):
+            return False
+        wrong = oracle.differences(world.real, VALUES).get(loss.gap._replace(tipo="diferente"))
+        return not (wrong and self.differences.may_be_pending(loss.layer, wrong))
 
-    def _result_is_exact(self, report, run, with_counts):
-        """Against what the systems answered: a copy that is emptied has lost everything."""
+    def _result_is_exact(self, report, run, written_meanwhile):
         world, layer = self.world, run["layer"]
-        expected = ORACLES[layer].findings(
-            world.answered, world.now, world.columns, self._no_write_is_skipped(report, run)
-        )
         rfcs = {row["id"]: row["rfc"].lower() for row in world.answered.log}
-        found, not_compared = report.findings(layer, run["report_run_id"], rfcs.get)
-        if layer == "source":  # It goes further back for a client that an earlier run left out.
-            ever = ORACLES[layer].findings(world.answered, world.now, world.columns, NEVER)
-            # A run whose clock is behind lists the writes up to that clock, and says so. The next run owes the rest.
-            later = {gap for gap in expected.gaps if ORACLES[layer].is_written_later(world.answered, gap, world.now)}
-            expected.gaps = {gap: columns for gap, columns in expected.gaps.items() if gap not in later}
-            expected.gaps |= {gap: ever.gaps[gap] for gap in ever.gaps.keys() & found.gaps.keys()}
-            expected.loading = ever.loading
-        expected.gaps = {gap: columns for gap, columns in expected.gaps.items() if gap.rfc not in not_compared}
-        _require_equal("not exact", found.gaps, expected.gaps)
-        _require_equal("not exact", found.loading, expected.loading & expected.gaps.keys())
-        _require_equal("not exact", found.anomalies, {one for one in expected.anomalies if one[0] not in not_compared})
-        for name, by_rfc in expected.counts.items() if with_counts else ():
-            both = (
-                {rfc: n for rfc, n in one.items() if n and rfc not in not_compared}
-                for one in (found.counts[name], by_rfc)
-            )
+        self._results[layer] = result = report.published(layer, run["report_run_id"], rfcs.get)
+        self.differences.require_exact(layer, result, written_meanwhile)
+        anomalies, counts = ORACLES[layer].tallies(world.answered, result.dates, world.now)
+        _require_equal("not exact", result.anomalies, {one for one in anomalies if one[0] not in result.skipped})
+        for name, by_rfc in () if written_meanwhile else counts.items():
+            stored = {row["rfc"]: row[name] for row in result.detail}
+            both = ({rfc: n for rfc, n in one.items() if n and rfc not in result.skipped} for one in (stored, by_rfc))
             _require_equal(f"not exact: {name}", *both)
-        self.losses.sight(layer, expected)
-
-    def _no_write_is_skipped(self, report, run):
-        """Returns since when the run says that it covers all writes, which must reach back to the last complete run."""
-        world, layer = self.world, run["layer"]
-        if buffer := ORACLES[layer].buffer:
-            [summary] = report.rows(f"{PREFIXES[layer]}_summary", rest=f"WHERE run_id = '{run['report_run_id']}'")
-            self._since[layer] = summary["escritos_desde"]
-            last = self._completed.get(layer)
-            owed = last - buffer if last else world.now - 7 * DAY
-            assert self._since[layer] <= owed, f"not exact: {layer} skips the writes since {owed}"
-            if summary["completo"]:
-                self._completed[layer] = min(world.now, world.true_now)
-        return self._since[layer]
+        self.losses.sight(layer, result)
 
     def _gaps_close_on_evidence(self, report, gaps):
         """Against the truth, whatever a system answered."""
@@ -116,12 +110,11 @@ class Promises:
                     self._arrival_is_judged(loss)
 
     def _arrival_is_judged(self, loss):
-        """At any date, a missing invoice that arrives with a wrong value is a new loss."""
-        world = self.world
-        wrong, has_settled = ORACLES[loss.layer].wrong_on_arrival(world.answered, loss.gap, world.columns, world.now)
-        if wrong:
-            assert has_settled, f"closed without evidence: {loss} differs in {wrong}, which has not settled"
-            self.losses.open_by_a_look(loss.layer, loss.gap._replace(tipo="diferente"), wrong)
+        """At any date, a missing record that arrives with a wrong value is a new loss."""
+        gap = loss.gap._replace(tipo="diferente")
+        if wrong := ORACLES[loss.layer].differences(self.world.answered, self.world.columns).get(gap):
+            self.differences.require_no_false_alarm(loss.layer, gap, wrong)
+            self.losses.open_by_a_look(loss.layer, gap, wrong.columns)
 
     def _tables_are_whole(self, report, gaps, published):
         """Each published run has been checked row by row, so none may have gone, and no other may have a row."""
@@ -136,40 +129,19 @@ class Promises:
         still_open = Counter(name for gap_id, name in gaps.items() if gap_id not in closed)
         _require_equal("not whole", dict(still_open), {(loss.layer, loss.gap): 1 for loss in self.losses.open()})
 
-    def _feed_is_whole(self, report):
-        before, rows = self._orders, report.rows("orders", dataset="raw")
-        self._orders = copy = {row["id"]: row for row in rows}
-        assert len(copy) == len(rows), "not whole: the feed's copy has a key twice"
-        assert before.keys() <= copy.keys(), "not whole: the feed's copy has lost a row"
-        latest = max((row["updated_at"] for row in before.values()), default=None)
-        new = [row for row in self.world.answered.orders.values() if not latest or row["updated_at"] > latest]
-        assert len({self._is_copied(row) for row in new}) <= 1, "not whole: half a load"
-        marked = {name for name, row in copy.items() if row["_deleted_at"]}
-        assert not marked & self.world.real.orders.keys(), "closed without evidence: a live row is marked as deleted"
-
-    def _is_copied(self, order):
-        return self._orders.get(order["id"]) == {**order, "_deleted_at": None}
-
-    def _exit_code_is_true(self, arguments, code):
-        """Against the truth, whatever a system answered."""
-        world, losses = self.world, self.losses
+    def _exit_code_is_true(self, arguments, code, written_meanwhile):
         if arguments[0] not in ("run", "verify") or code not in (0, 1):
             return
         layer = arguments[1] if arguments[0] == "run" else None
-        wrong = [loss.gap for loss in losses.unacknowledged(layer)]
-        if code == 1:
+        wrong = [loss.gap for loss in self.losses.unacknowledged(layer)]
+        if layer in self.world.mailrooms:
+            self.world.mailrooms[layer].require_accounted_for(code)
+        elif code == 1:
             assert wrong, "not exact: exit 1, and no loss is open"
-            return
-        for gap in (
-            ORACLES[layer].findings(world.real, world.now, world.columns, self._since[layer]).gaps if layer else ()
-        ):
-            if not (losses.find(layer, gap) or losses.covers_client(layer, gap.rfc)):
-                wrong.append(gap)
-        if layer == "orders":
-            live = {name for name, row in self._orders.items() if not row["_deleted_at"]}
-            wrong += live - world.real.orders.keys()
-            wrong += [name for name, order in world.real.orders.items() if not self._is_copied(order)]
-        assert not wrong, f"exit 0 with something missing or different: {wrong}"
+        if code == 0:
+            assert not wrong, f"exit 0 with something missing or different: {wrong}"
+            if layer:
+                self.differences.require_all_clear(layer, self._results[layer], written_meanwhile)
 
 
 def _require_equal(promise, found, expected):

@@ -1,6 +1,18 @@
-"""The faults, a module for each kind."""
+"""The faults, a module for each kind. Importing a module registers its faults."""
 
-from consistencia_assets_tests.faults.kinds import alerting, bad_replies, kept_listing, machine, paging, wrong_answers
+from consistencia_assets_tests.faults.kinds import (  # noqa: F401
+    alerting,
+    bad_replies,
+    changed_sources,
+    digests,
+    hidden_losses,
+    kept_listing,
+    machine,
+    mail,
+    paging,
+    unattended,
+    wrong_answers,
+)
 from consistencia_assets_tests.faults.kinds.fault import FAULTS, LAYERS
 
-__all__ = ["FAULTS", "LAYERS", "alerting", "bad_replies", "kept_listing", "machine", "paging", "wrong_answers"]
+__all__ = ["FAULTS", "LAYERS"]

@@ -20,7 +20,7 @@ def killed_before_it_alerts(day):
         lose_the_home(day)
     if day.random.random() < 0.4:
         world = day.world
-        with machine_clock_at(world.now), patch.dict(world.given, connections={"SHOP_URL": world.shop.url()}):
+        with machine_clock_at(world.now), patch.dict(world.given, connections=world.connections):
             world.tick()
         day.promises.alerts.hear(may_come_again=False)
         day.promises.alerts.require_all_told(day.layer)

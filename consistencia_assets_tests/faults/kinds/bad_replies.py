@@ -103,7 +103,7 @@ def both_sinks_written_during_a_run(day):
 
     with spoiling(day, write, lambda asked, answered: b'"successful":true' in answered, 1):
         # `elk_count` is of the listing, so only the findings are those of the sinks as they now are.
-        day.command(with_counts=False)
+        day.command(written_meanwhile=True)
 
 
 @fault("ingestion", "source")
@@ -135,7 +135,7 @@ def syntage_fails(day):
     assert len(world.syntage_requests) >= first, "the fault did not strike"
 
 
-@fault("payments", "orders")
+@fault("payments", "refunds", "orders")
 def database_goes_down(day):
     server, name = day.world.postgres, day.world.shop.name
 

@@ -3,9 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-LAYERS = ("ingestion", "source", "transform", "items", "payments", "buro", "orders")
-# The feed mends what it finds, so it has no gaps to alert of.
-WITH_GAPS = LAYERS[:-1]
+from consistencia_assets_tests.faults.oracle import COMPARED, MAILED
+
+INVOICES = ("ingestion", "source", "transform")
+# The feeds mend what they find, so a loss opens no gap in them.
+FEEDS = ("orders", *MAILED)
+WITH_GAPS = (*INVOICES, "items", *COMPARED)
+LAYERS = (*WITH_GAPS, *FEEDS)
 FAULTS = {}
 
 
@@ -16,14 +20,16 @@ class Fault:
     layers: tuple
     # Given the Campaign. The day's clean run follows it.
     strike: Callable
+    # Whether it only changes the data and gives commands, so that it can strike another checkout.
+    is_from_outside: bool
 
 
-def fault(*layers):
+def fault(*layers, from_outside=False):
     """It can strike a day of any of these layers."""
 
     def register(strike):
         kind, name = (text.replace("_", " ") for text in (strike.__module__.rpartition(".")[2], strike.__name__))
-        FAULTS[name] = Fault(kind, name, layers, strike)
+        FAULTS[name] = Fault(kind, name, layers, strike, from_outside)
         return strike
 
     return register

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import duckdb
 
 from consistencia_assets_tests.faults.commands import PROCESSES
-from consistencia_assets_tests.faults.kinds.fault import LAYERS, fault
+from consistencia_assets_tests.faults.kinds.fault import FEEDS, LAYERS, fault
 from consistencia_assets_tests.faults.oracle import DAY, HOUR
 from consistencia_assets_tests.faults.saboteur import Saboteur, fill_the_disk, kill
 
@@ -16,6 +16,12 @@ QUERIES = 40
 
 def kill_at(day, query, **allowances):
     assert day.command(saboteur=Saboteur(kill, query), **allowances).was_struck, "the fault did not strike"
+
+
+def perhaps_killed(day):
+    """Now and then a run is killed before the day's clean one. Another checkout's never is."""
+    if day.random.random() < 0.3 and not day.against:
+        killed_in_a_run(day)
 
 
 def lose_the_home(day):
@@ -40,7 +46,7 @@ def killed_in_a_run(day):
 @fault(*LAYERS)
 def killed_in_the_transaction(day):
     day.events.lose(day.layer)
-    before_the_last = "into comparison_runs" if day.layer == "orders" else "into faltantes_avistamientos"
+    before_the_last = "into comparison_runs" if day.layer in FEEDS else "into faltantes_avistamientos"
     kill_at(day, day.random.choice([before_the_last, "into consistencia_ejecuciones"]))
 
 

@@ -4,8 +4,8 @@ from unittest.mock import patch
 
 import httpx
 
-from consistencia_assets_tests.faults.kinds.fault import LAYERS, fault
-from consistencia_assets_tests.faults.oracle import RFCS
+from consistencia_assets_tests.faults.kinds.fault import fault
+from consistencia_assets_tests.faults.oracle import DAY, RFCS
 from consistencia_assets_tests.support.servers import Reply
 
 _TABLES = {
@@ -14,6 +14,7 @@ _TABLES = {
     "transform": ["log", "model"],
     "items": ["items"],
     "payments": ["payments", "payments_copy"],
+    "refunds": ["refunds", "refunds_copy"],
     "buro": ["reports", "reports_copy"],
     "orders": ["orders"],
 }
@@ -24,8 +25,8 @@ def _while_wrong(day, instead=(), **faults):
     if day.random.random() < 0.75:
         day.open_a_gap()
     # Before its first load, a feed has nothing by which to know its source from another.
-    if day.layer == "orders" and "orders" not in day.have_run:
-        day.run_cleanly()
+    if day.layer == "orders":
+        day.have_a_first_run()
     day.events.lose(day.layer)
     with patch.multiple(day.world, instead=dict(instead), **faults):
         for _ in range(day.random.choice([1, 1, 2])):
@@ -93,16 +94,16 @@ def index_answers_404(day):
     _while_wrong(day, elk_fault=lambda request, reply: Reply.of({}, 404) if path in request.target else reply)
 
 
-@fault(*LAYERS)
+@fault(*_TABLES)
 def table_is_empty(day):
     """As while it is being loaded again."""
     name = day.random.choice(_TABLES[day.layer])
     _while_wrong(day, {name: type(getattr(day.world.real, name))()})
 
 
-@fault("payments", "orders")
+@fault("payments", "refunds", "orders")
 def database_is_another_account(day):
-    _while_wrong(day, {day.layer: _by_id(day.events.row(day.world.true_now) for _ in range(8))})
+    _while_wrong(day, {day.layer: _by_id(day.events.row(day.world.true_now - DAY) for _ in range(8))})
 
 
 @fault("buro")
