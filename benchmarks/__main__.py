@@ -11,6 +11,7 @@ from benchmarks import (
     diff_files,
     diff_schema,
     diff_tables,
+    features,
     feed_costs,
     feeds,
     ingestion,
@@ -29,7 +30,16 @@ ON_OPENSEARCH = ("incident", "values", "history", "all_lost", "tenfold", "transf
 ON_OPENSEARCH += ("next_day",)
 ON_SYNTAGE = ("source", "items")
 ALL = (*ON_OPENSEARCH, *ON_SYNTAGE, *diff_tables.SCENARIOS, "diff_files", *feeds.SCENARIOS, "interfaces", "cost")
-ALL += ("standing", *mysql.SCENARIOS, "api", "diff_parquet", "diff_workbooks", "diff_schema", *slow_link.SCENARIOS)
+ALL += (
+    "standing",
+    *mysql.SCENARIOS,
+    "api",
+    "diff_parquet",
+    "diff_workbooks",
+    "diff_schema",
+    "features",
+    *slow_link.SCENARIOS,
+)
 # A smaller world may lack some of the faults that the scenarios look for.
 SMALLEST = 10_000
 
@@ -105,6 +115,8 @@ def main():
             feeds.main(folder, chosen, arguments.rows, arguments.repeats)
         if "interfaces" in chosen:
             interfaces.interfaces(folder, arguments.repeats)
+        if "features" in chosen:
+            features.main(folder, arguments.rows // 5)
         if "standing" in chosen:
             standing.main(folder / "standing", arguments.rows // 50, arguments.repeats)
     if "cost" in chosen:

@@ -234,7 +234,7 @@ def test_behind_a_tunnel_another_host_takes_over_from_the_same_page(world):
 def test_amazon_keyspaces_is_read_at_the_only_quorum_that_it_has(world, local):
     leads = events(local)
     local.server.cluster_name = "Amazon Keyspaces"
-    assert read(world, leads) == read(world, leads.from_every_replica(), keys=["a"]) == EVENTS
+    assert read(world, leads) == read(world, leads.for_deletions(), keys=["a"]) == EVENTS
     assert {asked.level for *_, asked in local.server.reads} == {"LOCAL_QUORUM"}
 
 
