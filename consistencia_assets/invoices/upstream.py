@@ -1,5 +1,6 @@
 """The users' three tables, which the product reads and never writes: the log, the model and the line items."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -8,11 +9,12 @@ from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.invoices.values.columns import SideColumns
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.side import Field
 from consistencia_assets.systems.warehouse_table import WarehouseTable, as_read
 from consistencia_assets.warehouse.clock import Clock
 from consistencia_assets.warehouse.columns import ISSUEDAT, UPDATEDAT
 from consistencia_assets.warehouse.interface import Column, Identifier, Query, Schema, Table, TableNotVisible
-from consistencia_assets.warehouse.sql import Fragment, sql_file
+from consistencia_assets.warehouse.sql import Fragment, fragment, sql_file
 
 # For each type that a column is declared with here, the types that it may have in the users' table. A DATETIME, which
 # has no zone, is read as UTC.
@@ -51,14 +53,16 @@ class Upstream:
         date_type = self.require(systems)["issuedat"]
         return DatedRows(self.rows(systems, with_values=with_values), date_type)
 
-    def with_values_converted(self, systems: Systems, rows: Query) -> Query:
+    def with_values_converted(self, systems: Systems, rows: Query, *, for_signatures: bool = False) -> Query:
         """Some rows of this table, with their values converted to the types in which they are compared.
 
-        Apply this after every filter, because formatting an amount as text is slow.
+        Apply this after every filter, because formatting an amount as text is slow. Values that are only
+        `for_signatures` are never shown, so an amount may be formatted with fewer trailing zeros than it has.
         """
         if not (fields := self.values(systems).fields):
             return rows
-        values = [(Fragment(alias), as_read(field, Fragment(alias))) for alias, field in fields.items()]
+        convert = _in_cents_or_as_read if for_signatures else as_read
+        values = [(Fragment(alias), convert(field, Fragment(alias))) for alias, field in fields.items()]
         return sql_file("invoices/converted_values.sql", rows=rows, values=values).named(rows.name)
 
     def values(self, systems: Systems) -> SideColumns:
@@ -89,6 +93,27 @@ class Upstream:
                     f"The column {needed.name} of {table} is {types[needed.name]}, and must be {needed.type}.",
                 )
         return types
+
+
+def _in_cents_or_as_read(field: Field, column: Fragment) -> Fragment:
+    """As `as_read`, but a whole number of cents in one of DuckDB's decimals gets only two decimals.
+
+    DuckDB writes all of a type's decimals, and removing their trailing zeros from the text is slow.
+    """
+    scale = re.fullmatch(r"DECIMAL\(\d+,([3-9])\)", field.type_name)
+    if not scale:
+        return as_read(field, column)
+    # A decimal of up to 18 digits is a 64-bit integer, with which DuckDB is fast.
+    narrow_type = Fragment(f"DECIMAL(18,{scale[1]})")
+    narrow = fragment("SAFE_CAST({{ column }} AS {{ narrow_type }})", column=column, narrow_type=narrow_type)
+    cents = fragment("CAST({{ narrow }} AS DECIMAL(18,2))", narrow=narrow)
+    return fragment(
+        "IF({{ narrow }} = SAFE_CAST({{ cents }} AS {{ narrow_type }}), CAST({{ cents }} AS STRING), {{ other }})",
+        narrow=narrow,
+        cents=cents,
+        narrow_type=narrow_type,
+        other=as_read(field, column),
+    )
 
 
 LOG = Upstream(

@@ -162,7 +162,10 @@ class DuckDBWarehouse:
     def create(self, table: Table, schema: Schema) -> None:
         if self.columns(table):
             return
-        columns = ", ".join(map(_definition, schema.columns))
+        columns = ", ".join(
+            f"{_definition(column)} USING COMPRESSION uncompressed" if column.is_random else _definition(column)
+            for column in schema.columns
+        )
         with self._transaction() as connection:
             connection.execute(f"CREATE SCHEMA IF NOT EXISTS {_quoted(table.dataset)}")
             connection.execute(f"CREATE TABLE IF NOT EXISTS {_name(table)} ({columns})")

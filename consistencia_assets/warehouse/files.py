@@ -61,9 +61,10 @@ def write_parquet(
     written = 0
     held: list[pa.RecordBatch] = []
     held_rows = held_bytes = 0
-    # Keys are unique and random, so dictionaries and statistics cost time and save nothing.
+    # Keys are unique and random, so dictionaries cost time and save nothing. The statistics of a key's column show that
+    # it has no NULL, which spares reading it to a query that only asks that.
     with pq.ParquetWriter(
-        file, schema.arrow, compression=compression, use_dictionary=False, write_statistics=False
+        file, schema.arrow, compression=compression, use_dictionary=False, write_statistics=list(schema.key)
     ) as writer:
         for batch in batches:
             held.append(batch)

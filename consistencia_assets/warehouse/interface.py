@@ -44,6 +44,8 @@ class Column:
     # For a column that was found, its name in its own case, and its type in the warehouse's own words.
     native_name: str = field(default="", compare=False)
     native_type: str = field(default="", compare=False)
+    # For a declared column of text, that its values seldom repeat. DuckDB then saves the time of compressing them.
+    is_random: bool = field(default=False, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

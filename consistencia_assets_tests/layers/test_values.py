@@ -208,6 +208,17 @@ def test_a_cent_of_a_large_amount_is_seen_however_it_is_mapped(world, opensearch
     assert differences(world, world.run()) == {('["wrong","a"]', "total")}
 
 
+@pytest.mark.parametrize("layer", ["ingestion", "transform"])
+def test_an_amount_that_rounds_to_the_same_cent_is_wrong(world, layer):
+    logged = {"below": "100.499", "above": "100.500000001", "large": "999999999.999", "huge": "12345678901234.501"}
+    copied = {"below": "100.50", "above": "100.50", "large": "1000000000", "huge": "12345678901234.5"}
+    world.log(*(invoice(name, total=total) for name, total in logged.items()))
+    copies = [invoice(name, total=total) for name, total in copied.items()]
+    world.index(*copies)
+    world.model(*SOUND, *copies)
+    assert world.run(layer).summary["diferentes"] == len(logged)
+
+
 def test_a_text_too_long_for_its_keyword_is_not_null_and_nor_are_several(world, opensearch_url):
     indexed = {"null": None, "none": [], "long": "x" * 300, "two": ["MXN", "USD"], "two long": ["x" * 300, "y" * 300]}
     world.log(*(invoice(name, currency=None) for name in indexed), invoice("amounts", total=None))

@@ -31,12 +31,13 @@ from consistencia_assets.systems.elasticsearch.queries import all_of, any_of, no
 from consistencia_assets.systems.elasticsearch.sampling import distinct_values
 from consistencia_assets.warehouse.interface import Column, Schema
 
+_AS_A_KEY = "Trimmed, composed and in lower case. NULL unless the document has exactly one."
 DOCUMENTS = Schema(
     "documents",
     (
         Column("index_name", "STRING", "The index that holds the document."),
-        Column("uuid", "STRING", "Trimmed, composed and in lower case. NULL unless the document has exactly one."),
-        Column("rfc", "STRING", "Trimmed, composed and in lower case. NULL unless the document has exactly one."),
+        Column("uuid", "STRING", _AS_A_KEY, is_random=True),
+        Column("rfc", "STRING", _AS_A_KEY),
         Column("updatedat", "TIMESTAMP", "When Syntage last changed the invoice, as the document has it."),
         Column("document_id", "STRING", "`_id`, given at least where the uuid or the RFC is NULL."),
     ),
@@ -49,7 +50,7 @@ _IDS_PER_SEARCH = 4_000
 
 def documents_of(layout: Layout, name: str) -> Schema:
     """The schema of a work table `name` that has the columns of DOCUMENTS, and one for each compared value."""
-    return Schema(name, (*DOCUMENTS.columns, *layout.value_columns))
+    return Schema(name, (*DOCUMENTS.columns, *layout.value_columns), key=("uuid", "rfc"))
 
 
 def list_window(

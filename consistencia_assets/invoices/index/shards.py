@@ -34,7 +34,8 @@ NUMBERING = (
 
 def numbered_documents(layout: Layout, name: str) -> Schema:
     """The schema of a work table `name` that has the columns of `documents_of` and of NUMBERING."""
-    return Schema(name, (*documents_of(layout, name).columns, *NUMBERING))
+    documents = documents_of(layout, name)
+    return replace(documents, columns=(*documents.columns, *NUMBERING))
 
 
 def why_not_kept(one: InvoiceIndex, layout: Layout) -> str | None:

@@ -164,5 +164,8 @@ def _stored_columns(layout: Layout) -> tuple[Column, ...]:
     The compared values are called v0, v1 and so on, by their position in COMPARE_COLUMNS. A change to that setting may
     give v0 another type, so its stored name includes the type.
     """
-    values = (Column(f"{column.name}_{column.type.lower()}", column.type) for column in layout.value_columns)
+    values = (
+        Column(f"{column.name}_{column.type.lower()}", column.type, is_random=column.is_random)
+        for column in layout.value_columns
+    )
     return (*DOCUMENTS.columns, *values, *NUMBERING)

@@ -56,7 +56,7 @@ class Log:
             columns=[*columns, *map(Fragment, LOG.values(self.systems).fields)],
             is_wanted=Fragment("TRUE") if is_by_rfc else scope.is_wanted_rfc,
         )
-        return self.work.build(name, LOG.with_values_converted(self.systems, query.named(name)))
+        return self.work.build(name, LOG.with_values_converted(self.systems, query.named(name), for_signatures=True))
 
     def look_up(self, keys: Relation | None, snapshot: WorkTable) -> WorkTable:
         """The live log's rows for a run's second look, at any date. They have the columns of log_rows.sql.

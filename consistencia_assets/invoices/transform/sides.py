@@ -74,7 +74,7 @@ def snapshot_model(layer: InvoiceLayer, systems: Systems, work: WorkArea, run: R
         columns=Fragment(", ".join([*MODEL_SNAPSHOT.names, *MODEL.values(systems).fields])),
         is_wanted=layer.scope_of(systems.settings, run).is_wanted_rfc,
     )
-    return work.build(MODEL_SNAPSHOT.name, MODEL.with_values_converted(systems, rows))
+    return work.build(MODEL_SNAPSHOT.name, MODEL.with_values_converted(systems, rows, for_signatures=True))
 
 
 def compared_values(systems: Systems) -> Values:

@@ -50,7 +50,9 @@ class SideColumns:
     @property
     def columns(self) -> tuple[Column, ...]:
         """The columns that these values have in a work table."""
-        return tuple(Column(column, field.sql_type) for column, field in self.fields.items())
+        return tuple(
+            Column(column, field.sql_type, is_random=field.kind == "decimal") for column, field in self.fields.items()
+        )
 
 
 def values_between(settings: Settings, source: SideColumns, target: SideColumns) -> Values:
