@@ -94,7 +94,8 @@ def _all_optional(name: str, model: type[BaseModel], **types: Any) -> type[BaseM
         )
         for key, field in model.model_fields.items()
     }
-    return create_model(name, __base__=Section, **fields)
+    # The model has no source with docstrings, and searching for one would slow every command's start.
+    return create_model(name, __base__=Section, __cls_kwargs__={"use_attribute_docstrings": False}, **fields)
 
 
 # A feed as it is written, before it has its defaults. An editor's schema and Dagster both check a feed in that state.

@@ -69,12 +69,14 @@ class _WithMadeUpKey(Side):
                 values.append(f"made_up_key AS c{n}")
             else:
                 values.append(f"keyed.c{self.layout.index_of(selected.field)} AS c{n}")
-        return sql_file(
+        keyed = sql_file(
             "feeds/keyless/with_made_up_key.sql",
             rows=self.side.read(systems, work, name, self.layout.selection),
             row_hash=row_hash(enumerate(self.layout.columns)),
             values=Fragment(", ".join(values)),
         )
+        # On DuckDB the engine reads a large side several times, and each read would hash and number every row again.
+        return keyed if systems.warehouse.is_remote else work.build(f"{name}_keyed", keyed)
 
     def look_up(
         self,
