@@ -115,9 +115,13 @@ def _refresh_all_but_health(
     systems, layers = consistencia.systems, consistencia.project.layers
     new = dict.fromkeys([*(layer.name for layer in layers), _TABLES], _OUT_OF_DATE)
     dry_runs = DryRuns.of(pages.instance, found)
+    # Every run ends here, so all the layers' checks are fetched at once.
+    shown = pages.shown_checks(spec.key for layer in layers for spec in checks.result_specs(layer))
+    intact = {key.asset_key for key in shown} - {key.asset_key for key, result in shown.items() if result is None}
     for layer in layers:
         with _announcing_a_failure(consistencia, f"The checks of {layer.name}"):
-            new[layer.name] = _refresh_layer(layer, found, dry_runs, consistencia, pages, digests)
+            is_intact = result_key(layer) in intact
+            new[layer.name] = _refresh_layer(layer, found, dry_runs, consistencia, pages, digests, is_intact=is_intact)
     with _announcing_a_failure(consistencia, "The checks of the feeds' tables"):
         _refresh_quarantines(found, consistencia, pages)
         new[_TABLES] = _digest_of_tables(consistencia, pages)
@@ -142,9 +146,19 @@ def _create_missing_views(consistencia: Session) -> None:
 
 
 def _refresh_layer(
-    layer: Layer, found: Health, dry_runs: DryRuns, consistencia: Session, pages: Pages, digests: dict[str, str]
+    layer: Layer,
+    found: Health,
+    dry_runs: DryRuns,
+    consistencia: Session,
+    pages: Pages,
+    digests: dict[str, str],
+    *,
+    is_intact: bool,
 ) -> str:
-    """Reports the checks of the layer's result, and how its gaps have changed, if needed. Returns its new digest."""
+    """Reports the checks of the layer's result, and how its gaps have changed, if needed. Returns its new digest.
+
+    `is_intact` says that each of those checks shows a result now.
+    """
     last_run = next((health.last_run for health in found.layers if health.layer.name == layer.name), None)
     gaps = found.gaps.open_by_group(layer.name)
     digest = _digest((last_run and (last_run.run_id, last_run.resultado), sorted(map(repr, gaps))))
@@ -152,8 +166,6 @@ def _refresh_layer(
     # The page of a layer that has never been compared stays empty.
     if not (last_run or gaps or concluded or has_changed or digests.get(layer.name)):
         return ""
-    shown = pages.shown_checks(spec.key for spec in checks.result_specs(layer))
-    is_intact = None not in shown.values() and bool(shown)
     if concluded:
         note_gaps_of_the_run(layer, concluded.gaps, pages)
     if concluded and concluded.dry_run:
