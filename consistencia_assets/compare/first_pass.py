@@ -1,4 +1,4 @@
-"""The first pass: one aggregation over both sides, which finds the suspects and accounts for every other row."""
+"""The first pass: one query over both sides, which finds the suspects and accounts for every other row."""
 
 from collections import defaultdict
 from collections.abc import Mapping

@@ -101,7 +101,7 @@ class Index(Indices):
 
 def comparable(rows):
     """`_id` is promised only where a key is lacking."""
-    unpromised = {"document_id", *(column.name for column in shards.NUMBERING)}
+    unpromised = {"document_id", "is_kept", *(column.name for column in shards.NUMBERING)}
     return Counter(
         (
             *(value for name, value in row.items() if name not in unpromised),
@@ -593,10 +593,10 @@ def test_a_full_run_that_cannot_read_by_shard_leaves_no_earlier_listing_in_use(l
 
 
 def test_a_run_that_overtakes_a_full_one_does_not_preserve_the_earlier_listing(listed, monkeypatch):
-    def overtaken(*arguments):
+    def overtaken(*arguments, **options):
         monkeypatch.setattr(listing, "keep", kept.keep)
         listed.list()
-        return kept.keep(*arguments)
+        return kept.keep(*arguments, **options)
 
     listed.sql(f"UPDATE {{report}}.{DOCUMENTS} SET rfc = 'edited by hand'")
     monkeypatch.setattr(listing, "keep", overtaken)
@@ -656,14 +656,14 @@ def test_a_run_from_another_home_may_come_between_any_two_steps(index, monkeypat
     index.delete("U250")
     expected, own = index.list(dry_run=True, full=True), getattr(module, step)
 
-    def overtaken(*arguments):
+    def overtaken(*arguments, **options):
         monkeypatch.setattr(module, step, own)
         with monkeypatch.context() as patch:
             patch.setitem(index.world.given, "consistencia_home", tmp_path / "other")
             if step != "open_shards":
                 index.put("U1", total="2")
             index.list()
-        return own(*arguments)
+        return own(*arguments, **options)
 
     monkeypatch.setattr(module, step, overtaken)
     rows = index.list()

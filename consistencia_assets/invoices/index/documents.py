@@ -46,6 +46,7 @@ DOCUMENTS = Schema(
 UUIDS_OUTSIDE = Schema("uuids_outside", (Column("uuid", "STRING"),))
 
 _IDS_PER_SEARCH = 4_000
+_ASCII_BLANKS = "".join(filter(str.isascii, BLANKS))
 
 
 def documents_of(layout: Layout, name: str) -> Schema:
@@ -181,12 +182,13 @@ def key_variants(key: str) -> set[str]:
 
 def fold(written: pa.Array) -> pa.Array:
     """Keys as they are compared: trimmed, in lower case and in Unicode's composed form. A blank key becomes NULL."""
-    if not pc.all(pc.string_is_ascii(written)).as_py():
+    if pc.all(pc.string_is_ascii(written)).as_py():
+        key = pc.ascii_lower(pc.ascii_trim(written, _ASCII_BLANKS))
+    else:
         # Arrow's utf8_normalize is not used, because some versions of it decompose and never compose.
         encoded = written.dictionary_encode()
         composed = [unicodedata.normalize("NFC", key) for key in encoded.dictionary.to_pylist()]
-        written = pa.array(composed, pa.string()).take(encoded.indices)
-    key = pc.utf8_lower(pc.utf8_trim(written, BLANKS))
+        key = pc.utf8_lower(pc.utf8_trim(pa.array(composed, pa.string()), BLANKS)).take(encoded.indices)
     return pc.if_else(pc.equal(key, ""), None, key)
 
 

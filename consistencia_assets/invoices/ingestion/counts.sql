@@ -7,7 +7,7 @@
 -- none, shows as counts that do not add up to `bq_uuid`.
 -- `located` says whether the index has a pair (`present`), and whether the RFC's own index has the invoice under any
 -- RFC (`in_own_index`). `counts_in_source` says that the first pass saw the pair in the log, and that the run
--- still covers it.
+-- still covers it. `sure_collisions` has the collisions that were not looked up, if there are any.
 WITH in_snapshot AS (SELECT rfc, COUNT(*) AS n FROM {{ log_snapshot }} GROUP BY rfc),
 
 absent AS (
@@ -29,7 +29,6 @@ UNION ALL
 SELECT rfc, 'colision_otro_rfc', COUNT(*) FROM absent WHERE in_own_index AND NOT is_outside GROUP BY rfc
 UNION ALL
 {% if sure_collisions %}
--- These collisions needed no second look.
 SELECT rfc, name, IF(name = 'presentes', -COUNT(*), COUNT(*))
 FROM (SELECT uuid, rfc FROM {{ sure_collisions }} EXCEPT DISTINCT SELECT uuid, rfc FROM {{ moved_out }}) AS collision
 CROSS JOIN UNNEST(['colision_otro_rfc', 'presentes']) AS name

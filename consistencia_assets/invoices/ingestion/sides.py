@@ -1,6 +1,6 @@
 """The log against the Elasticsearch index. The key is the pair of an invoice's uuid and its client's RFC.
 
-A run takes both snapshots, and the engine then calls `read`, `look_up_copy` and `explain_verdicts` in that order.
+A run takes both snapshots, and the engine then calls `read`, `look_up` and `explain_verdicts` in that order.
 A pair that the index lacks is not always missing. It may be a collision: an invoice between two clients, which one
 index can hold under only one of their RFCs. Or the index may have pruned it, for its age.
 

@@ -176,6 +176,8 @@ def value_field(index: Index, name: str) -> Field:
 def only_value(lists: pa.ListArray) -> pa.Array:
     """Each document's single value, given a list of doc values for each. It is NULL where there are none or several."""
     single = pc.equal(pc.list_value_length(lists), 1)
+    if single.true_count == len(lists):
+        return lists.flatten()
     return lists.values.take(pc.if_else(single, lists.offsets[:-1], None))
 
 
