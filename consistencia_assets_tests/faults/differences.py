@@ -35,10 +35,10 @@ class Differences:
         """Before each command, and after it."""
         world = self._world
         for layer in world.layers:
-            oracle, known = ORACLES[layer], self._onsets[layer]
+            oracle = ORACLES[layer]
             records = list(oracle.records(world.real, world.columns))
             wrong = oracle.differences_among(records, oracle.compared(world.real, world.columns))
-            self._onsets[layer] = {gap: known.get(gap) or self._onset(one) for gap, one in wrong.items()}
+            self._onsets[layer] = {gap: self._onset_of(layer, gap, one) for gap, one in wrong.items()}
             names = {gap[:2] for gap in wrong}
             self._accounted[layer] |= {one[:2]: one.written for one in records if one[:2] not in names}
 
@@ -136,12 +136,12 @@ class Differences:
             now = wrong[gap].record.copies
             self._pending[layer][gap] = since if copies == now else world.now, now
 
-    def _onset(self, difference):
-        return _Onset(self._world.true_now, difference.record.written)
-
     def _onset_of(self, layer, gap, difference):
-        """A difference that only a system's wrong answer has made is as old as that answer."""
-        return self._onsets[layer].get(gap) or self._onset(difference)
+        """A difference begins anew when a write is lost for a record of which none was lost before."""
+        known, written = self._onsets[layer].get(gap), difference.record.written
+        if known and (known.written == written or known.written != self._accounted[layer].get(gap[:2])):
+            return known
+        return _Onset(self._world.true_now, written)
 
     def _is_young(self, layer, gap, difference):
         """A run whose clock is behind cannot know what time has passed."""
@@ -160,5 +160,7 @@ class Differences:
 
     def _describe(self, layer, gap, difference):
         record, noticed = difference.record, self._onset_of(layer, gap, difference).noticed
+        if not ORACLES[layer].days:
+            return f"{gap}, first seen wrong {noticed:%F %R}"
         dated = f"{record.dated:%F}" if record.dated else "NULL"
         return f"{gap}, dated {dated}, last written {record.written:%F %R}, first seen wrong {noticed:%F %R}"

@@ -17,7 +17,7 @@ class Events:
     def begin(self):
         data, written = self.world.real, self.world.true_now - 3 * DAY
         # Some have left the window and the index's retention, and others do so within a few days.
-        issued = [written - days * DAY for days in (77, 81, 83, 85, *range(70), *range(100, 400, 25))]
+        issued = [written - days * DAY for days in (77, 81, 83, 85, *range(70), *range(100, 400, 10))]
         self.world.deliver(*(one for moment in issued for one in self._issue(moment, written)), written=written)
         for rfc in RFCS * 6:
             item = self.invoice(rfc=rfc)

@@ -28,7 +28,7 @@ class OrdersCopy:
             if (version := self._stored(order)) not in self._versions[name]:
                 self._versions[name].append(version)
 
-    def require_whole(self, report):
+    def require_whole(self, report, written_meanwhile):
         """It also gives the oracle the copy's live rows."""
         world, before, rows = self._world, self._rows, report.rows("orders", dataset="raw")
         self._rows = copy = {row["id"]: row for row in rows}
@@ -41,7 +41,7 @@ class OrdersCopy:
             assert values in self._versions[name], f"invented: the source never had the row {values}"
         latest = max(filter(None, (row["updated_at"] for row in before.values())), default=None)
         new = [row for row in world.answered.orders.values() if not latest or (row["updated_at"] or latest) > latest]
-        assert len({self._is_copied(row) for row in new}) <= 1, "not whole: half a load"
+        assert written_meanwhile or len({self._is_copied(row) for row in new}) <= 1, "not whole: half a load"
         marked = {name for name, row in copy.items() if row["_deleted_at"]}
         assert not marked & world.real.orders.keys(), "closed without evidence: a live row is marked as deleted"
         deleted = [Gap("", name, "excedente") for name in marked if not before.get(name, {}).get("_deleted_at")]

@@ -32,7 +32,7 @@ class Promises:
         `written_meanwhile`: a side changed during the command, so its counts and its findings may be of before.
         """
         with open_report(self.world) as report:
-            self.orders.require_whole(report)
+            self.orders.require_whole(report, written_meanwhile)
             for mailroom in self.world.mailrooms.values():
                 mailroom.require_whole(report)
             gaps = report.gaps()
@@ -63,8 +63,9 @@ class Promises:
             self.world.mailrooms[layer].require_all_told()
 
     def repairable(self):
-        """The (rfc, key) that a repair may send now."""
-        return {loss.gap[:2] for loss in self.losses.unacknowledged() if not self._is_mended(loss)}
+        """The (rfc, key) that a repair may send now. A missing record that has arrived wrong is among them."""
+        losses = self.losses.unacknowledged()
+        return {loss.gap[:2] for loss in losses if self._wrong_value(loss) or not self._is_mended(loss)}
 
     def sent_only(self, repairable, messages):
         for message in (one for one in messages if not one.get("webhook_uuid", "").startswith("control:")):
@@ -77,8 +78,11 @@ class Promises:
         world, oracle = self.world, ORACLES[loss.layer]
         if world.columns != VALUES or not oracle.evidence(world.real, loss.gap, VALUES, world.now):
             return False
-        wrong = oracle.differences(world.real, VALUES).get(loss.gap._replace(tipo="diferente"))
+        wrong = self._wrong_value(loss)
         return not (wrong and self.differences.may_be_pending(loss.layer, wrong))
+
+    def _wrong_value(self, loss):
+        return ORACLES[loss.layer].differences(self.world.real, VALUES).get(loss.gap._replace(tipo="diferente"))
 
     def _result_is_exact(self, report, run, written_meanwhile):
         world, layer = self.world, run["layer"]

@@ -4,6 +4,7 @@ import json
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 
 import duckdb
 
@@ -59,9 +60,19 @@ class Published:
 
 @contextmanager
 def open_report(world):
-    # Read only, so that what a killed run left is still there for the next one.
-    with world.warehouse_lock(), duckdb.connect(world.hand.path, read_only=True, config={"threads": 1}) as connection:
-        yield Report(connection)
+    with world.warehouse_lock():
+        # Read only, so that what a killed run left is still there for the next one.
+        connection = _engine().execute(f"ATTACH '{world.hand.path}' AS stored (READ_ONLY)")
+        try:
+            yield Report(connection)
+        finally:
+            connection.execute("DETACH stored")
+
+
+@cache
+def _engine():
+    """Attaching a file is much quicker than opening it."""
+    return duckdb.connect(config={"threads": 1}).execute("SET TimeZone = 'UTC'")
 
 
 class Report:
@@ -73,7 +84,8 @@ class Report:
         """None of a table that has not been made yet."""
         if (dataset, table) not in self._tables:
             return []
-        return self._connection.sql(f"SELECT {columns} FROM {dataset}.{table} {rest}").to_arrow_table().to_pylist()
+        query = f"SELECT {columns} FROM stored.{dataset}.{table} {rest}"
+        return self._connection.sql(query).to_arrow_table().to_pylist()
 
     def gaps(self):
         """By gap_id, each gap's layer and name."""

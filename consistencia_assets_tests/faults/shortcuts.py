@@ -2,6 +2,7 @@
 
 import uuid
 from contextlib import ExitStack, contextmanager
+from copy import copy
 from functools import lru_cache
 from unittest.mock import patch
 
@@ -16,6 +17,8 @@ from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 
 # The warehouse of this process that has left the database file attached, if one has.
 _attached = []
+# The columns of the tables that it has asked about since the file was last written.
+_columns = {}
 
 
 @contextmanager
@@ -31,8 +34,15 @@ def shortcuts():
 
 @contextmanager
 def file_kept_attached():
-    """The product attaches the database file for each query, for the sake of other processes. Here there are none."""
-    connect, close = DuckDBWarehouse._connect, DuckDBWarehouse.close
+    """For a command that has the warehouse to itself.
+
+    The product attaches the file for each query and asks again for a table's columns, for the sake of other processes.
+    """
+    connect, close, describe = DuckDBWarehouse._connect, DuckDBWarehouse.close, DuckDBWarehouse.columns
+
+    def columns(warehouse, table):
+        _columns[table] = found = _columns[table] if table in _columns else describe(warehouse, table)
+        return copy(found)
 
     @contextmanager
     def connect_and_stay(warehouse, *, attach):
@@ -45,6 +55,8 @@ def file_kept_attached():
                     detach_the_file()
                     warehouse._attach("READ_WRITE")
                     _attached.append(warehouse)
+                if attach == "READ_WRITE":
+                    _columns.clear()
                 yield connection.execute(f"USE {duckdb._ATTACHED}")
 
     def detach_and_close(warehouse):
@@ -52,13 +64,14 @@ def file_kept_attached():
             detach_the_file()
         close(warehouse)
 
-    with patch.multiple(DuckDBWarehouse, _connect=connect_and_stay, close=detach_and_close):
+    with patch.multiple(DuckDBWarehouse, _connect=connect_and_stay, close=detach_and_close, columns=columns):
         yield
     detach_the_file()
 
 
 def detach_the_file():
     """Whoever writes the file during a command must call this first, while holding the warehouse's lock."""
+    _columns.clear()
     if _attached:
         _attached.pop()._engine.execute(f"DETACH {duckdb._ATTACHED}")
 

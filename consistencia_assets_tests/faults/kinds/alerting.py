@@ -1,5 +1,7 @@
 """What comes between a loss and its alert."""
 
+import io
+from contextlib import redirect_stderr, redirect_stdout
 from unittest.mock import patch
 
 from consistencia_assets_tests.faults.commands import machine_clock_at
@@ -20,7 +22,8 @@ def killed_before_it_alerts(day):
         lose_the_home(day)
     if day.random.random() < 0.4:
         world = day.world
-        with machine_clock_at(world.now), patch.dict(world.given, connections=world.connections):
+        settings = patch.dict(world.given, connections=world.connections)
+        with machine_clock_at(world.now), settings, redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
             world.tick()
         day.promises.alerts.hear(may_come_again=False)
         day.promises.alerts.require_all_told(day.layer)

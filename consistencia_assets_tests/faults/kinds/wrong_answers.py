@@ -5,7 +5,7 @@ from unittest.mock import patch
 import httpx
 
 from consistencia_assets_tests.faults.kinds.fault import fault
-from consistencia_assets_tests.faults.oracle import DAY, RFCS
+from consistencia_assets_tests.faults.oracle import RFCS
 from consistencia_assets_tests.support.servers import Reply
 
 _TABLES = {
@@ -103,7 +103,7 @@ def table_is_empty(day):
 
 @fault("payments", "refunds", "orders")
 def database_is_another_account(day):
-    _while_wrong(day, {day.layer: _by_id(day.events.row(day.world.true_now - DAY) for _ in range(8))})
+    _while_wrong(day, {day.layer: _by_id(day.events.row(day.world.true_now) for _ in range(8))})
 
 
 @fault("buro")
