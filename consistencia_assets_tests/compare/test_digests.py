@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -25,6 +26,7 @@ from consistencia_assets.warehouse.work import temporary_work
 from consistencia_assets_tests.compare.test_engine_property import VALUES, definition, equal
 from consistencia_assets_tests.support.feeds import Fed, some
 from consistencia_assets_tests.support.postgres import Database
+from consistencia_assets_tests.support.queries import RecordedQueries
 from consistencia_assets_tests.support.slow_link import slow_link
 from consistencia_assets_tests.support.world import NOW, World
 from consistencia_assets_tests.systems.comparing import table
@@ -134,8 +136,7 @@ def places(request, world):
 
 
 def result_of(world, comparison, window):
-    systems = world.systems()
-    with temporary_work(systems.warehouse) as work:
+    with closing(world.connect()) as systems, temporary_work(systems.warehouse) as work:
         sides = TableSides.of(systems, work, comparison, Scope(NOW, window))
         found = Engine(work, sides).compare()
         rows = sorted(work.read(found.listing.findings), key=str)
@@ -229,6 +230,16 @@ def test_so_they_do_on_bigquery(request, tmp_path, bigquery_settings, source):
         assert sum(check_random_tables(places, (source, "warehouse"), seed) for seed in range(3)) > 15
 
 
+def test_the_warehouses_queries_are_valid_on_bigquery(places, postgres_server, monkeypatch):
+    queries = RecordedQueries(monkeypatch)
+    types = {f"v{n}": kind for n, kind in enumerate(TYPES)} | {"id": "STRING"}
+    rows = [dict.fromkeys(types) | {"id": f"key {n}"} for n in range(30)]
+    sides = places.store("postgresql", "t", types, rows), places.store("warehouse", "t", types, rows[1:])
+    assert summed(places.world, *sides)[0].found == 1
+    assert {"digests", "rows_of_unequal_buckets"} <= queries.names
+    assert queries.rejected(places.world.systems().warehouse) == []
+
+
 @pytest.mark.parametrize("system", ["postgresql", "mysql", "mariadb"])
 def test_equal_values_of_every_type_are_written_alike_so_that_no_row_is_read(places, system):
     regular = SPELLED | {"FLOAT64": [value for value in SPELLED["FLOAT64"] if not value or 1e-20 < abs(value) < 1e18]}
@@ -265,6 +276,13 @@ def test_no_fault_hides_in_a_digest(world, places, system, source, target, found
     sides = places.made_by(system, f"CREATE TABLE t AS {rows.format(source)}"), table(world, rows.format(target))
     counts, *_, matched_rows = summed(world, *sides)
     assert (some(counts.kinds), matched_rows) == (found, 1)
+
+
+def test_a_key_with_a_null_part_is_found_though_its_other_part_is_unique(world, places, postgres_server):
+    rows = "(0, NULL), (1, 'a'), (2, 'a'), (3, 'a'), (4, 'a')"
+    source = places.made_by("postgresql", f"CREATE TABLE t (id int PRIMARY KEY, a text); INSERT INTO t VALUES {rows}")
+    counts, *_, matched_rows = summed(world, source, source, ("id", "a"))
+    assert (some(counts.kinds), matched_rows > 0) == ({"no_key": 2}, True)
 
 
 def test_a_text_is_hashed_by_its_letters_whatever_the_encoding_of_the_database(world, places, postgres_server):

@@ -68,12 +68,14 @@ class Fed:
         return self.world.enter_context(closing(systems))
 
     def load(self):
-        return self.feed.load(self.systems())
+        with closing(self.systems()) as systems:
+            return self.feed.load(systems)
 
     def run(self, *, accept_deletions=False, accept_source=False, **request):
-        feed, systems = self.feed.accepting(deletions=accept_deletions, source=accept_source), self.systems()
-        reading = feed.open_run(str(uuid.uuid4()), Request(**request), systems.settings)
-        return life_cycle.run_layer(feed, systems, reading)
+        feed = self.feed.accepting(deletions=accept_deletions, source=accept_source)
+        with closing(self.systems()) as systems:
+            reading = feed.open_run(str(uuid.uuid4()), Request(**request), systems.settings)
+            return life_cycle.run_layer(feed, systems, reading)
 
     def prove(self, **options):
         """What was mended, by a run that must end with the copy proved."""

@@ -30,8 +30,7 @@ def compare(world, source, target, key="id", columns=None, window=None, **option
 
 def run_engine(world, comparison, window=None):
     """The counts, and the row of each finding."""
-    systems = world.systems()
-    with temporary_work(systems.warehouse) as work:
+    with closing(world.connect()) as systems, temporary_work(systems.warehouse) as work:
         result = Engine(work, TableSides.of(systems, work, comparison, Scope(world.now, window))).compare()
         return result.counts, list(work.read(result.listing.findings))
 
