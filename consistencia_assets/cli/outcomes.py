@@ -5,6 +5,7 @@ from dataclasses import asdict
 from consistencia_assets.cli.printing import print_blocks, print_quarantine, say
 from consistencia_assets.core.times import show
 from consistencia_assets.defs.assets.feed_assets import FeedRun
+from consistencia_assets.defs.checks.table_checks import QUARANTINE_CHECK
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.layers.results import Outcome
 from consistencia_assets.warehouse.interface import Row
@@ -81,6 +82,8 @@ def print_feed_run(run: FeedRun, timezone: str) -> None:
         say(f"{feed.name}: {feed.narrator.describe_load(loaded)} {feed.copy.target} {size}.")
     print_quarantine(feed.name, loaded.in_quarantine, timezone)
     for name, advice in run.failed_checks.items():
-        say(f"The check {name} failed: {advice}", "yellow")
+        # The quarantine has just been listed, with the next step for a terminal.
+        if name != QUARANTINE_CHECK:
+            say(f"The check {name} failed: {advice}", "yellow")
     if any(checked["failing"] for checked in loaded.checks.values()):
         say(f"`consistencia investigate --layer {feed.name}` lists a few of the rows that fail.")

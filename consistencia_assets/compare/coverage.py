@@ -135,7 +135,7 @@ class Coverage(BaseModel, frozen=True):
     def extent(self) -> str:
         """The words that follow "Nothing differs", such as "in 2 of 9 columns, for rows of the last 30 days"."""
         compared, left_out = len(self.columns.compared), len(self.columns.left_out)
-        columns = {1: "the only column", 2: "both columns"}.get(compared, f"all {compared:,} columns")
+        columns = {1: "the only column", 2: "the 2 columns"}.get(compared, f"all {compared:,} columns")
         extent = f"in {compared:,} of {compared + left_out:,} columns" if left_out else f"in {columns}"
         if self.scope:
             extent += f", for {self.scope}"

@@ -198,7 +198,8 @@ class _RepairPipeline:
     def publish(self, messages: Sequence[bytes]) -> list[SystemFault | None]:
         """Delivers most of the invoices at once, and reports no failure for any message, not even for one it drops."""
         world = self._world
-        invoices = [world.syntage.by_id[orjson.loads(message)["id"]] for message in messages]
+        # The messages come in no set order, and each demo should drop the same ones.
+        invoices = [world.syntage.by_id[name] for name in sorted(orjson.loads(message)["id"] for message in messages)]
         fetched = world.random.sample(invoices, len(invoices) - int(_DROPPED * len(invoices)))
         world.write_log(fetched, world.now)
         world.write_index(fetched)

@@ -16,7 +16,7 @@ from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.runs.record import total
 from consistencia_assets.warehouse.interface import Row
 
-_QUARANTINE_CHECK = "nothing_newly_quarantined"
+QUARANTINE_CHECK = "nothing_newly_quarantined"
 _NOTHING_QUARANTINED = "No row or file is in the quarantine, unless it is acknowledged."
 
 
@@ -24,7 +24,7 @@ def specs(feed: Feed, table: dg.AssetKey) -> list[dg.AssetCheckSpec]:
     """The checks of the feed's table, whose asset is `table`."""
     descriptions = {check.name: check.description for check in feed.copy.checks}
     if feed.has_quarantine:
-        descriptions[_QUARANTINE_CHECK] = _NOTHING_QUARANTINED
+        descriptions[QUARANTINE_CHECK] = _NOTHING_QUARANTINED
     return [dg.AssetCheckSpec(name, asset=table, description=text) for name, text in descriptions.items()]
 
 
@@ -54,11 +54,11 @@ def _declared_check_result(feed: Feed, systems: Systems, check: Check, checked: 
 def quarantine_result(feed: Feed, systems: Systems, files: Sequence[Row], prefix: str) -> dg.AssetCheckResult:
     """Fails while the quarantine has any unacknowledged row or file, however old. `files` are those of `Loaded`."""
     if not (records := total(files, "records")):
-        return result(_QUARANTINE_CHECK, 0, _NOTHING_QUARANTINED)
+        return result(QUARANTINE_CHECK, 0, _NOTHING_QUARANTINED)
     advice = (
         f"The quarantine has {count_of(records, 'row or whole file', 'rows or whole files')}, which the copy lacks."
         f" Next: ask the sender for a corrected file, or launch the job `{prefix}ack` with the file's id in"
         " `record_keys`."
     )
     shown = examples_metadata(systems, examples.quarantined_files(systems, {feed.name: files}))
-    return result(_QUARANTINE_CHECK, records, advice, shown=shown)
+    return result(QUARANTINE_CHECK, records, advice, shown=shown)
