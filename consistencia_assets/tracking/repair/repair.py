@@ -140,11 +140,7 @@ class Repair:
 
     def count_closed(self) -> int:
         """How many of the layers' gaps have ever been closed."""
-        closures = gaps_of(self._systems, self._layers).closures()
-        [row] = WorkArea(self._systems.warehouse).rows(
-            sql("SELECT COUNT(*) AS gaps FROM {{ closures }}", closures=closures)
-        )
-        return int(row["gaps"])
+        return WorkArea(self._systems.warehouse).count(gaps_of(self._systems, self._layers).closures())
 
     def count_missing(self, groups: Sequence[str]) -> dict[str, int]:
         """How many records `write_directly` would be given for each of the groups, the largest count first."""
