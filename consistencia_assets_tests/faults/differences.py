@@ -76,9 +76,8 @@ class Differences:
     def require_no_false_alarm(self, layer, gap, difference):
         """A write that is still on its way is no loss, unless its record was known to be lost before."""
         if self._world.now == self._world.true_now and not self._has_a_gap(layer, gap):
-            is_an_update = gap.tipo == "diferente" and self._is_a_lost_write(layer, difference)
             is_new = gap.tipo == "faltante" and self._is_new(layer, difference)
-            is_on_its_way = is_new or (is_an_update and self._is_young(layer, gap, difference))
+            is_on_its_way = is_new or self._is_an_update_on_its_way(layer, gap, difference)
             assert not is_on_its_way, f"not exact: {gap} is called a loss, and may be on its way"
 
     def may_be_pending(self, layer, difference):
@@ -100,7 +99,9 @@ class Differences:
     def _is_owed(self, layer, dates, gap, difference):
         """A result speaks for the dates that it states. Beyond them, it owes each lost write that has had its time."""
         if difference.record.dated is None or difference.record.dated in dates:
-            return True
+            return ORACLES[layer].counts_updates_on_their_way or not self._is_an_update_on_its_way(
+                layer, gap, difference
+            )
         if self._is_young(layer, gap, difference) or self._has_a_gap(layer, gap):
             return False
         if difference.record.written >= dates.writes_since:
@@ -147,6 +148,10 @@ class Differences:
         """A run whose clock is behind cannot know what time has passed."""
         now = min(self._world.now, self._world.true_now)
         return self._onset_of(layer, gap, difference).written >= now - ORACLES[layer].patience
+
+    def _is_an_update_on_its_way(self, layer, gap, difference):
+        is_an_update = gap.tipo == "diferente" and self._is_a_lost_write(layer, difference)
+        return is_an_update and self._is_young(layer, gap, difference)
 
     def _is_new(self, layer, difference):
         patience = ORACLES[layer].patience

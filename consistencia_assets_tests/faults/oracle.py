@@ -98,6 +98,8 @@ class Oracle:
     follows_writes = False
     # Whether a record that is written before every run must be judged all the same.
     judges_hot_rows = False
+    # Whether a result must count an update that is still on its way. It must find it once it is overdue in any case.
+    counts_updates_on_their_way = True
     # Whether a loss is persistent from its first day.
     is_urgent = False
 
@@ -206,7 +208,8 @@ class Source(Invoices):
 
 
 class Transform(Invoices):
-    patience = DAY
+    # The model is built in batches, and is right if it has an invoice as the log had it that long ago.
+    patience, counts_updates_on_their_way = DAY, False
 
     def records(self, data, columns):
         for row, times in _logged(data):
