@@ -5,6 +5,7 @@ import json
 import multiprocessing
 import os
 import shlex
+import signal
 import sys
 import time
 from collections import Counter
@@ -23,6 +24,8 @@ _JAVA_OPTIONS = "-XX:TieredStopAtLevel=1"
 
 def main():
     options, started = _parse_options(), time.monotonic()
+    # Python would otherwise end at once, and leave the servers and the workers running.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     plans, held = _plans(options), _read_progress(options.resume)
     counts = sum((held[_options_of(plan)] for plan in plans if _options_of(plan) in held), Counter())
     waiting, failed = [plan for plan in plans if _options_of(plan) not in held], []
@@ -109,8 +112,13 @@ def _live_side_by_side(plans, workers):
         pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), speed_up_repeated_commands)
         stack.callback(pool.shutdown, cancel_futures=True)
         lives = {pool.submit(live, plan, url.rstrip("/"), database): plan for plan in plans}
-        for one in as_completed(lives):
-            yield lives[one], one.result()
+        try:
+            for one in as_completed(lives):
+                yield lives[one], one.result()
+        except BaseException:
+            for worker in multiprocessing.active_children():
+                worker.terminate()
+            raise
 
 
 def _print(counts):
