@@ -153,6 +153,8 @@ def test_a_renewed_listing_equals_a_fresh_one_through_random_changes(index, monk
     # So that a small index needs several pages of counts, and several queries for its parts.
     monkeypatch.setattr(sequence, "MOST_HITS", 2)
     monkeypatch.setattr(sequence, "_MOST_RANGES", 1)
+    # The clock may move on by more than a week, and every round must renew.
+    monkeypatch.setattr(kept, "_TRUSTED_FOR", 100 * DAY)
     chance, names = random.Random(seed), f"/{index.shared}*"
     index.create("-own", number_of_shards=2, refresh_interval=-1, max_result_window=100)
     index.create(
