@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import print_json, print_table, say
 from consistencia_assets.cli.watching import load_configuration, watched_systems
+from consistencia_assets.core.english import in_english
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import local_time, zone_label
@@ -61,7 +62,8 @@ def _print_history(found: Trace, timezone: str) -> None:
     elif not found.gaps:
         say()
         say("It has never been a gap.")
-    print_table("Gaps", _without_empty_columns(found.gaps or [], hidden=("gap_id", "uuid")), timezone, _MOST_ROWS)
+    gaps = [in_english(gap, "rfc") for gap in _without_empty_columns(found.gaps or [], hidden=("gap_id", "uuid"))]
+    print_table("Gaps", gaps, timezone, _MOST_ROWS)
     print_table(
         "Sent to the pipeline", _without_empty_columns(found.attempts, hidden=("gap_id",)), timezone, _MOST_ROWS
     )

@@ -254,7 +254,7 @@ def test_the_deleted_rows_of_a_copy_count_only_against_a_side_that_has_the_mark(
 def test_a_dry_run_of_a_feed_tells_of_no_gap_and_says_what_mends_the_copy(world):
     told = world.cli("run", "orders", "--dry-run").stdout
     verdict, step = told.splitlines()[-2:]
-    assert (verdict[:17], step) == ("3 findings in all", "Next: the same without --dry-run, which mends the copy.")
+    assert (verdict[:16], step) == ("3 findings after", "Next: the same without --dry-run, which mends the copy.")
 
 
 @pytest.mark.parametrize(

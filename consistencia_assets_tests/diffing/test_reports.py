@@ -27,7 +27,7 @@ def report(world, name, *arguments):
 
 def test_markdown_has_the_verdict_the_changes_and_data_only_as_code(world, drifted):
     markdown = report(world, "r.md")
-    assert markdown.startswith("### 2 findings in 3 of 4 columns.")
+    assert markdown.startswith("### 2 findings after comparing 3 of 4 columns.")
     assert all(
         text in markdown for text in ("The type differs: n (INTEGER to BIGINT)", "only in the target", "By column")
     )
@@ -73,7 +73,7 @@ def test_the_page_marks_each_differing_cell_and_loads_nothing(world, drifted):
         requested = []
         page.on("request", lambda request: requested.append(request.url))
         page.goto((world.folder / "r.html").as_uri())
-        assert page.locator("h1").inner_text() == "2 findings in 3 of 4 columns."
+        assert page.locator("h1").inner_text() == "2 findings after comparing 3 of 4 columns."
         assert page.locator(".differs .source").all_inner_texts() == ["b"]
         assert page.locator(".differs .target").inner_text() == HOSTILE.replace("\n", "\\n")
         assert page.locator("tr:has(.key)").all_inner_texts()[0].split() == ["3", "c", "7"]

@@ -6,7 +6,7 @@ from typing import Self
 
 from consistencia_assets.compare.coverage import SideName
 from consistencia_assets.compare.reports.causes import likely_causes
-from consistencia_assets.compare.tables.counts import Counts
+from consistencia_assets.compare.tables.counts import Counts, describe_findings
 from consistencia_assets.compare.tables.findings import sample_findings
 from consistencia_assets.compare.tables.sides import TableFindings, TableSides
 from consistencia_assets.core.text import count_of, join_with_and
@@ -47,8 +47,8 @@ class Result:
     @property
     def verdict(self) -> str:
         if self.counts:
-            found = count_of(self.counts.found, "finding") if self.counts.found else "No difference"
-            return f"{found} {self.counts.extent}."
+            found, extent = self.counts.found, self.counts.extent
+            return f"{describe_findings(found, extent)}." if found else f"No difference {extent}."
         return f"Only the {self.only_in} has it." if self.only_in else f"It could not be compared: {self.error}"
 
     def row(self) -> Row:

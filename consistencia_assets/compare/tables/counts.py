@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from consistencia_assets.compare.coverage import Coverage
+from consistencia_assets.core.text import count_of
 from consistencia_assets.warehouse.interface import Row
 
 # The kinds of finding. `no_key` is a row with NULL in its key.
@@ -40,3 +41,8 @@ class Counts:
         sizes = {"source_rows": self.source_rows, "target_rows": self.target_rows}
         coverage = self.coverage.row() if self.coverage else {}
         return {**sizes, **self.kinds, "pending": self.pending, "by_column": self.by_column, **coverage}
+
+
+def describe_findings(found: int, extent: str) -> str:
+    """Such as "2 findings after comparing 3 of 4 columns". `extent` is that of `Counts`."""
+    return f"{count_of(found, 'finding')} after comparing {extent.removeprefix('in ')}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from consistencia_assets.compare.comparison import Comparison
-from consistencia_assets.compare.tables.counts import KINDS
+from consistencia_assets.compare.tables.counts import KINDS, describe_findings
 from consistencia_assets.compare.tables.differences import describe_differences, keys_by_column, without_values
 from consistencia_assets.core.display import RESULT, Block, Overview, TitledTable, numbers
 from consistencia_assets.core.shown_keys import is_surrogate
@@ -41,7 +41,7 @@ class ComparisonNarrator(Narrator[F]):
         """The run's result in one line, worded both for some findings and for none. It is no verdict on a key."""
         # `extent` says how much was compared, such as "in 2 of 9 columns".
         extent = findings.counts.extent
-        return Verdict(f"{count_of(findings.found, 'finding')} {extent}", f"Nothing differs {extent}")
+        return Verdict(describe_findings(findings.found, extent), f"Nothing differs {extent}")
 
     @property
     def how_it_compares(self) -> str:
