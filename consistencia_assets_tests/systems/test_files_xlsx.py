@@ -1,4 +1,5 @@
 from datetime import date, datetime, time, timedelta
+from xml.etree.ElementTree import XMLPullParser
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
@@ -7,6 +8,7 @@ import xlwt
 from xlwt.CompoundDoc import XlsDoc
 
 from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.systems.files import xlsx_xml
 from consistencia_assets.systems.files.cells import read_cells
 from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.files import diff, edit_book, read, write, write_book
@@ -77,7 +79,7 @@ def test_a_formula_reads_as_its_stored_value(world):
         (("=TODAY()", "yyyy-mm-dd"), [("<v />", "<v>0</v>")], "B2 has a formula with no stored value"),
         ((1e9, "yyyy-mm-dd"), [], "B2 has the error #VALUE!"),
         (99, [('t="n"><v>99</v>', 't="e">')], "B2 has the error #VALUE!"),
-        (99, [("<v>99<", "<v>many<")], "cut off or damaged"),
+        (99, [("<v>99<", "<v>NaN<")], "B2 has the error #VALUE!"),
         (99, [('t="n"><v>99<', 't="s"><v>99<')], "cut off or damaged"),
         (99, [('t="n"><v>99<', 't="str"><v>a & b<')], "cut off or damaged"),
         (1, [('r="B2"', 'r="A2"')], "a cell is stored twice"),
@@ -192,3 +194,34 @@ def test_a_formula_of_an_xls_that_was_never_calculated_is_refused(world, stored)
 )
 def test_a_formula_of_an_xls_reads_as_its_stored_value(world, stored, is_calculated, cells):
     assert read(world, old_book_with_a_formula(world, stored, is_calculated=is_calculated))["x"] == cells
+
+
+def test_no_row_is_lost_if_the_xml_parser_waits_for_more_input_as_newer_ones_do(world, monkeypatch):
+    class Waiting:
+        def __init__(self):
+            self._parser, self._held = XMLPullParser(), b""
+            self.read_events = self._parser.read_events
+
+        def feed(self, data):
+            self._held += data
+
+        def close(self):
+            self._parser.feed(self._held)
+            self._parser.close()
+
+    monkeypatch.setattr(xlsx_xml, "XMLPullParser", Waiting)
+    assert read(world, write_book(world, Data=[["id", "x"], [1, "a"], [2, "b"]]))["x"] == ["a", "b"]
+
+
+def test_a_row_that_repeats_one_long_text_thousands_of_times_is_refused_before_it_fills_the_memory(world):
+    with xlsxwriter.Workbook(world.folder / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["id", "x"])
+        sheet.write_row(1, 0, ["x" * 32_000] * 2000)
+    with raises_in_full(SystemFault, match="line 2 has over 16,000,000 characters"):
+        read(world, "book.xlsx")
+
+
+def test_half_a_character_in_a_sheet_that_is_not_read_does_no_harm(world):
+    name = write_book(world, Data=[["id", "x"], [1, "a"]], Notes=[["_xD83D_"]])
+    assert read(world, name)["x"] == ["a"]

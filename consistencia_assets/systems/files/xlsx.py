@@ -104,6 +104,9 @@ class XlsxWorkbook(Workbook):
         # The number of the block that each shared string falls in. A new block starts at the row of its first string.
         blocks = pc.divide(pc.cumulative_sum(lengths), CHARACTERS_IN_A_BLOCK)
         lines = cells["line"].filter(is_shared).filter(pc.greater(pc.pairwise_diff(blocks), 0)).to_pylist()
+        # A row cannot be cut. One in which two blocks start has more text than a whole block.
+        if too_long := [line for line, following in pairwise(lines) if line == following]:
+            raise Unreadable(self._name, f"line {too_long[0]:,} has over {CHARACTERS_IN_A_BLOCK:,} characters.")
         cuts = sorted({0, *(first_of_line(cells, line) for line in lines), cells.num_rows})
         return (cells[start:end] for start, end in pairwise(cuts))
 
@@ -197,7 +200,7 @@ def _has_flag(book: Element, element: str, flag: str) -> bool:
 
 
 def _worksheets(archive: ZipFile, book: Element) -> list[tuple[Element, str]]:
-    """Each sheet that has cells, unlike a chart or a module of macros, with the name of its part in the archive."""
+    """Each sheet that has cells, unlike a chart, with the name of its part in the archive."""
     links = {link.get("Id"): link.attrib for link in fromstring(archive.read("xl/_rels/workbook.xml.rels"))}
     sheets = [(one, links[key]) for one in book.iter(f"{NAMESPACE}sheet") if (key := one.get(_RELATIONSHIP_ID))]
     return [

@@ -18,7 +18,8 @@ from openpyxl.utils.escape import unescape
 from consistencia_assets.systems.files.parsing import map_distinct
 from consistencia_assets.systems.files.workbook import cell_text
 
-# The error of a cell that names none, and of a number that has a date's format and is beyond all dates.
+# The error of a cell that names none, of a number such as NaN, and of one that has a date's format and is beyond all
+# dates.
 VALUE_ERROR = "#VALUE!"
 _MILLISECONDS_IN_A_DAY = 86_400_000
 _UNIX_EPOCH = datetime.fromisoformat("1970-01-01")
@@ -44,7 +45,11 @@ def unescape_texts(texts: pa.Array) -> pa.Array:
 
     def unescaped(text: str) -> str:
         # Some programs escape a character as the two halves of its UTF-16, which the encoding and decoding join.
-        return str(unescape(text).encode("utf-16", "surrogatepass").decode("utf-16"))
+        try:
+            return str(unescape(text).encode("utf-16", "surrogatepass").decode("utf-16"))
+        except UnicodeDecodeError:
+            # Half a character is no text, so it stays as the workbook writes it.
+            return text
 
     return _with_exceptions(texts, pc.match_substring(texts, "_x"), texts, unescaped)
 
@@ -60,7 +65,7 @@ def iso_date_texts(values: pa.Array, number_format: str) -> pa.Array:
 
 def number_texts(values: pa.Array, number_format: str, epoch: datetime) -> pa.Array:
     """The texts of cells that store a number. If the format is a date's, the number counts days from `epoch`."""
-    convert_one = partial(_number_text, number_format, epoch)
+    convert_one = partial(_text_of_one_number, number_format, epoch)
     if is_timedelta_format(number_format):
         return map_distinct(values, convert_one)
     try:
@@ -74,11 +79,11 @@ def number_texts(values: pa.Array, number_format: str, epoch: datetime) -> pa.Ar
     return _with_exceptions(texts, texts.is_null(), values, convert_one)
 
 
-def _number_text(number_format: str, epoch: datetime, value: str) -> str:
-    number = float(value) if "." in value or "e" in value.lower() else int(value)
-    if not is_date_format(number_format):
-        return cell_text(number, number_format)
+def _text_of_one_number(number_format: str, epoch: datetime, value: str) -> str:
     try:
+        number = float(value) if "." in value or "e" in value.lower() else int(value)
+        if not is_date_format(number_format):
+            return cell_text(number, number_format)
         return cell_text(from_excel(number, epoch, timedelta=is_timedelta_format(number_format)), number_format)
     except (OverflowError, ValueError):
         return VALUE_ERROR

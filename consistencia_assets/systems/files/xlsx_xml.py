@@ -99,16 +99,17 @@ class SheetReader:
         def tags_at(positions: pa.Array, mask: pa.Array) -> pa.Array:
             return tags.take(pc.if_else(mask.take(positions), positions, None))
 
-        following = pc.add(cells, 1)
-        formulas = tags_at(following, pc.starts_with(tags, "f"))
-        is_inline = pc.starts_with(tags, "i").take(following := pc.add(following, formulas.is_valid().cast(pa.int64())))
+        after_cell = pc.add(cells, 1)
+        formulas = tags_at(after_cell, pc.starts_with(tags, "f"))
+        after_formula = pc.add(after_cell, formulas.is_valid().cast(pa.int64()))
+        is_inline = pc.starts_with(tags, "i").take(after_formula)
         is_value = pc.or_(pc.starts_with(tags, "v"), pc.starts_with(tags, "t"))
         arrays = [
             lines.take(row_of_cell),
             pa.array(columns, pa.int64()).take(letters.indices),
             pa.array([one.get("t", "n") for one in attributes], pa.string()).take(rests.indices),
             pa.array([int(one.get("s") or 0) for one in attributes], pa.int64()).take(rests.indices),
-            _text_after(tags_at(pc.add(following, is_inline.cast(pa.int64())), is_value)),
+            _text_after(tags_at(pc.add(after_formula, is_inline.cast(pa.int64())), is_value)),
             _text_after(formulas),
             pc.struct_field(pc.extract_regex(formulas, r'^[^>]* si="(?P<group>[^"]*)"'), 0),
         ]
@@ -140,13 +141,20 @@ def _read_elements(
     # Whether the parser has stopped right after an element, and not, for example, within a comment.
     is_between_elements = False
 
+    def finished() -> Iterator[Element]:
+        for *_, element in parser.read_events():
+            if isinstance(element, Element) and element.tag == NAMESPACE + name:
+                yield element
+                element.clear()
+
     def parsed(data: bytes) -> Iterator[Element]:
         for offset in range(0, len(data), _FIRST_PIECE_BYTES):
             parser.feed(data[offset : offset + _FIRST_PIECE_BYTES])
-            for *_, element in parser.read_events():
-                if isinstance(element, Element) and element.tag == NAMESPACE + name:
-                    yield element
-                    element.clear()
+            yield from finished()
+        # After a long token, expat 2.6 and later wait for more input. `flush` came with it, in Python 3.11.9.
+        if hasattr(parser, "flush"):
+            parser.flush()
+            yield from finished()
 
     def elements_of(piece: bytes) -> Iterator[Element]:
         nonlocal is_between_elements
@@ -163,6 +171,7 @@ def _read_elements(
         else:
             yield parse(elements_of(piece))
     parser.close()
+    yield parse(finished())
 
 
 def _pieces(first_bytes: bytes, part: IO[bytes], end_tag: bytes) -> Iterator[bytes]:
