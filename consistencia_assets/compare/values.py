@@ -6,6 +6,9 @@ DuckDB and BigQuery, such as two texts of one JSON value, are judged in Python b
 
 A column with `is_cell` is from a CSV or a sheet, so it is text with no declared type, and its `cell_kind` is what all
 its filled cells parse as. A column's `digits` is how many digits of a second its timestamps keep.
+
+A database that sums its own rows writes each value as text by `systems/digests.py`. Two values with the same text there
+must be equal here, so check that module whenever a rule gets stricter.
 """
 
 import decimal
@@ -170,7 +173,7 @@ class TimeOfDay(Rule):
     """A time without a date, where 14:30:00.500 equals 14:30:00.5."""
 
     def form(self, field: Field, value: str) -> str:
-        return without_trailing_zeros(self._text(field, value), r"\d\d:\d\d:\d\d")
+        return plain_time(self._text(field, value))
 
 
 class Interval(Rule):
@@ -227,8 +230,7 @@ class Number(Rule):
         if field.kind not in _NUMBERS:
             return self._text(field, value)
         if field.kind == "decimal":
-            # DuckDB writes a DECIMAL(3, 3) as .500, without the zero that every other system gives it.
-            value = f"IF(STARTS_WITH({value}, '.'), '0' || {value}, REPLACE({value}, '-.', '-0.'))"
+            value = with_leading_zero(value)
         return self._plain(field, value)
 
     def differs(self, expected: str, found: str) -> str:
@@ -275,7 +277,7 @@ class Number(Rule):
     def _plain(self, field: Field, value: str) -> str:
         """The number as text, without trailing zeros after its point."""
         text = self._text(field, value)
-        return text if field.kind == "integer" else without_trailing_zeros(text, r"-?\d+")
+        return text if field.kind == "integer" else plain_number(text)
 
     def _is_clearly(self, expected: str, found: str, *, within: bool) -> str:
         """A condition that is true if the numbers are clearly within the tolerance, or else clearly beyond it.
@@ -488,7 +490,23 @@ def _type_of(field: Field) -> str:
     return field.base_type or field.type_name
 
 
-def without_trailing_zeros(text: str, before_the_point: str) -> str:
+def plain_number(text: str) -> str:
+    """SQL that writes 1.50 as 1.5, and leaves any text that is no such number as it is."""
+    return _without_trailing_zeros(text, r"-?\d+")
+
+
+def plain_time(text: str) -> str:
+    """The same for a time of day. MySQL's may be negative, or have over 99 hours."""
+    return _without_trailing_zeros(text, r"-?\d+:\d\d:\d\d")
+
+
+def with_leading_zero(text: str) -> str:
+    """SQL that writes .5 as 0.5. DuckDB leaves that zero out of a type such as DECIMAL(3, 3)."""
+    lacks_it = f"STARTS_WITH({text}, '.') OR STARTS_WITH({text}, '-.')"
+    return f"IF({lacks_it}, REPLACE({text}, '.', '0.'), {text})"
+
+
+def _without_trailing_zeros(text: str, before_the_point: str) -> str:
     """SQL that drops the trailing zeros of a fraction, in text whose part before the point matches that pattern."""
     # ENDS_WITH spares most values the pattern, which is five times as slow.
     has_some = f"ENDS_WITH({text}, '0') AND REGEXP_CONTAINS({text}, r'^{before_the_point}\\.\\d+$')"

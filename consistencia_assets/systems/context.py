@@ -43,7 +43,7 @@ class Systems:
     """The settings, the warehouse, and the clients of the systems that the settings name.
 
     Each client is imported and made on first use, so a command pays only for the systems that it reads. A database or a
-    mailbox has no client here, because each side opens its own connection.
+    mailbox has no client here, because its side connects to it.
     """
 
     settings: Settings

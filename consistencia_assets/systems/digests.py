@@ -35,22 +35,22 @@ class DigestSql(ABC):
     # For each of `digesting.columns`, the SQL that reads it as its field's `sql_type`.
     values: Sequence[str]
 
-    def select_list(self, *, is_irregular: str = "FALSE") -> str:
+    def select_list(self, further_conditions: Sequence[str] = ()) -> str:
         """The columns `bucket`, `row_count` and `digest`, for a query that ends in GROUP BY 1.
 
         The digest is NULL if the bucket must be read whatever the other side has: if a key is incomplete or repeated, a
-        value is irregular, or a row meets the further condition `is_irregular`.
+        value is irregular, or a row meets one of the `further_conditions`.
         """
-        irregular = [is_irregular, *(f"{value} IS NULL" for _, value in self._key)]
+        irregular = [*further_conditions, *self.irregular_conditions(), *(f"{value} IS NULL" for _, value in self._key)]
         irregular += [
             f"NOT ({value} = 0 OR ABS({value}) {_REGULAR_FLOATS})"
-            for column, value in self._columns
+            for column, value in self.columns
             if column.field.kind == "float"
         ]
         is_sound = f"COUNT(CASE WHEN {' OR '.join(irregular)} THEN 1 END) = 0"
         if self.digesting.looks_for_repeated_keys:
             is_sound += f" AND COUNT(DISTINCT {self._key_number}) = COUNT(*)"
-        row_hash = self.hash(self._joined([self.salt, *self._texts(self._columns)]))
+        row_hash = self.hash(self._joined([self.salt, *self._texts(self.columns)]))
         digest = f"CASE WHEN {is_sound} THEN BIT_XOR({row_hash}) END"
         return f"{self.bucket} AS bucket, COUNT(*) AS row_count, {digest} AS digest"
 
@@ -95,6 +95,10 @@ class DigestSql(ABC):
     def without_trailing_zeros(self, field: Field, value: str) -> str:
         """A decimal or a time of day as text, without the zeros at the end of its fraction."""
 
+    def irregular_conditions(self) -> list[str]:
+        """A condition for each way in which this system can have a row whose text could not be trusted."""
+        return []
+
     def hexadecimal(self, value: str) -> str:
         """A value of bytes as lower-case text. Most sides read it so already."""
         return self.text(value)
@@ -108,12 +112,13 @@ class DigestSql(ABC):
         return self.concat([part for text in texts for part in ("'|'", text)][1:])
 
     @property
-    def _columns(self) -> list[tuple[DigestedColumn, str]]:
+    def columns(self) -> list[tuple[DigestedColumn, str]]:
+        """Each digested column, with the SQL for its value."""
         return list(zip(self.digesting.columns, self.values, strict=True))
 
     @property
     def _key(self) -> list[tuple[DigestedColumn, str]]:
-        return [(column, value) for column, value in self._columns if column.is_key]
+        return [(column, value) for column, value in self.columns if column.is_key]
 
     @property
     def _key_number(self) -> str:
@@ -142,7 +147,8 @@ class DigestSql(ABC):
     def _written(self, column: DigestedColumn, value: str) -> str:
         """The value as the text that every system writes for it.
 
-        Two keys that a comparison takes for the same get the same text, or a repeated key could go unseen.
+        `compare/values.py` has the rules by which two such values must be equal. Two keys that a comparison takes for
+        the same get the same text, or a repeated key could go unseen.
         """
         field = column.field
         match field.kind:

@@ -27,6 +27,7 @@ from consistencia_assets_tests.compare.test_engine_property import VALUES, defin
 from consistencia_assets_tests.support.feeds import Fed, some
 from consistencia_assets_tests.support.postgres import Database
 from consistencia_assets_tests.support.queries import RecordedQueries
+from consistencia_assets_tests.support.servers import wait_until
 from consistencia_assets_tests.support.slow_link import slow_link
 from consistencia_assets_tests.support.world import NOW, World
 from consistencia_assets_tests.systems.comparing import table
@@ -283,6 +284,69 @@ def test_a_key_with_a_null_part_is_found_though_its_other_part_is_unique(world, 
     source = places.made_by("postgresql", f"CREATE TABLE t (id int PRIMARY KEY, a text); INSERT INTO t VALUES {rows}")
     counts, *_, matched_rows = summed(world, source, source, ("id", "a"))
     assert (some(counts.kinds), matched_rows > 0) == ({"no_key": 2}, True)
+
+
+@pytest.mark.parametrize("system", ["postgresql"])
+def test_a_decimal_with_no_whole_digit_is_not_null_and_equals_itself(world, places, system):
+    rows = "SELECT id, v::decimal(3, 3) AS v FROM (VALUES (0, {}), (64, 0), (128, -0.25)) AS t (id, v)"
+    sides = places.made_by(system, f"CREATE TABLE t AS {rows.format('NULL')}"), table(world, rows.format(0))
+    counts, *_, matched_rows = summed(world, *sides)
+    assert (some(counts.kinds), matched_rows) == ({"different": 1}, 2)
+
+
+def test_a_feeds_proof_tells_null_from_an_empty_text_where_its_copy_holds_numbers_as_text(world, shop):
+    shop.execute("CREATE TABLE orders (id, v) AS VALUES (0, 1e60), (64, NULL), (128, NULL)")
+    fed = Fed(world)
+    fed.load()
+    fed.execute("UPDATE TARGET SET v = '' WHERE id = 64")
+    assert fed.prove() == {"different": 1}
+
+
+@pytest.mark.parametrize("system", ["mariadb"])
+def test_a_value_too_long_for_the_server_to_hash_is_read(world, places, system):
+    """Each row makes the server warn about `where`, and that crowds out its warning about the value."""
+    places.made_by(system, "CREATE TABLE a (id int PRIMARY KEY, status text, file longblob)")
+    places.made_by(
+        system, "INSERT INTO a SELECT seq, 'open', NULL FROM seq_1_to_100; CREATE TABLE b AS SELECT * FROM a"
+    )
+    side = places.made_by(system, "UPDATE a SET file = REPEAT('x', 9000000) WHERE id = 100", "a")
+    side = replace(side, where="status != 9")
+    assert some(summed(world, side, replace(side, table="b"))[0].kinds) == {"different": 1}
+
+
+@pytest.mark.parametrize("system", ["mysql"])
+def test_a_time_beyond_the_clock_equals_itself_with_more_digits(world, places, system):
+    sides = [
+        places.made_by(
+            system,
+            f"CREATE TABLE {name} (id int, t {kind}); INSERT INTO {name} VALUES (1, '100:00:00'), (2, '-01:00:00')",
+            name,
+        )
+        for name, kind in (("a", "time(3)"), ("b", "time"))
+    ]
+    counts, *_, matched_rows = summed(world, *sides)
+    assert (counts.found, matched_rows) == (0, 2)
+
+
+@pytest.mark.parametrize("system", ["postgresql"])
+def test_a_table_that_its_server_fails_to_sum_is_read_whole(world, places, system):
+    source = places.made_by(system, "CREATE TABLE t (id, at) AS VALUES (1, TIMESTAMP '294276-01-01'), (64, NULL)")
+    counts, *_, matched_rows = summed(world, source, source)
+    assert (counts.found, counts.source_rows, matched_rows) == (0, 2, 0)
+
+
+@pytest.mark.parametrize("system", ["mysql"])
+def test_an_abandoned_query_does_not_go_on_in_the_server(world, places, system):
+    side, database = places.made_by(system, "CREATE TABLE t (id int)"), places.database(system)
+
+    def running():
+        return database.execute("SELECT 1 FROM information_schema.processlist WHERE info LIKE 'SELECT BENCHMARK%'")
+
+    endless = "SELECT BENCHMARK(2000000000, SHA2(RAND(), 256))"
+    with side.session(world.systems()) as session, closing(session.batches(endless, pauses=True)) as batches:
+        next(batches)
+        wait_until(running, "the query to start", 30)
+    assert wait_until(lambda: not running(), "the query to end", 30)
 
 
 def test_a_text_is_hashed_by_its_letters_whatever_the_encoding_of_the_database(world, places, postgres_server):

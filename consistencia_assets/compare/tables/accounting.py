@@ -27,7 +27,7 @@ def count_findings(
     checksums: Checksums | None,
     first_pass: FirstPass,
     listing: ListedFindings,
-    matched_by_digests: int = 0,
+    matched_by_digests: int,
 ) -> Counts:
     """Sums the comparison up, and raises InvalidFindings unless the rows and the columns of each side add up.
 

@@ -2,7 +2,8 @@
 
 PostgreSQL and MySQL work out their own digests, and the warehouse works out those of any other side. Only the buckets
 whose digests differ are then read and compared key by key, so the result is that of a whole read.
-`systems/digests.py` says what a bucket and a digest are.
+`systems/digests.py` says what a bucket and a digest are. `checksums.py` later does the like within DuckDB, for the rows
+that were read. Its buckets and its hash are its own, and are much cheaper, since no other system must match them.
 """
 
 import secrets
@@ -17,6 +18,7 @@ from consistencia_assets.compare.tables import warehouse_digests
 from consistencia_assets.compare.tables.plan import Plan
 from consistencia_assets.compare.tables.side_rows import SideRows, TableRead
 from consistencia_assets.compare.values import Rule
+from consistencia_assets.core.errors import SystemFault, describe
 from consistencia_assets.systems.digests import KEYS_PER_BUCKET
 from consistencia_assets.systems.side import Buckets, DigestedColumn, Digesting, Field, Kind
 from consistencia_assets.warehouse.interface import Query
@@ -30,11 +32,8 @@ _KINDS_WRITTEN_ALIKE: list[set[Kind]] = [{"integer", "decimal"}, {"text", "integ
 # These pairs are so for values, but not for keys, where two texts may be one key.
 _VALUES_WRITTEN_ALIKE: list[set[Kind]] = [
     {"integer", "boolean"},
-    {"text", "decimal"},
     {"text", "date"},
     {"text", "json"},
-    {"text", "interval"},
-    {"text", "other"},
 ]
 _KINDS_OF_KEYS: tuple[Kind, ...] = ("integer", "decimal", "text", "uuid", "bytes", "date", "timestamp", "boolean")
 _KINDS_WITH_FEW_CHARACTERS: set[Kind] = {"integer", "decimal", "float", "boolean", "timestamp", "date", "time"}
@@ -70,7 +69,12 @@ def read_what_may_differ(source: SideRows, target: SideRows) -> Reads:
     if not rows or rows < MIN_ROWS:
         return read_whole()
     digesting = _digesting(sides, rows)
-    ours, theirs = _sum_both(sides, digesting, in_warehouse)
+    try:
+        ours, theirs = _sum_both(sides, digesting, in_warehouse)
+    except SystemFault as fault:
+        # Summing asks more of a server than a read does, such as memory to sort, or two connections at once.
+        source.systems.announce(f"The sides could not be summed, so they are read whole. {describe(fault)}")
+        return read_whole()
     agreeing = {bucket for bucket, sums in ours.items() if sums[1] is not None and theirs.get(bucket) == sums}
     if not agreeing:
         return read_whole()

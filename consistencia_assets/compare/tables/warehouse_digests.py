@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from consistencia_assets.compare.values import instant, without_trailing_zeros
+from consistencia_assets.compare.values import instant, plain_number, plain_time, with_leading_zero
 from consistencia_assets.systems.digests import HASH_DIGITS, DigestSql
 from consistencia_assets.systems.side import Buckets, Digesting, Field
 from consistencia_assets.warehouse.interface import Column, Query, Schema
@@ -55,6 +55,14 @@ class _GoogleDigestSql(DigestSql):
     def bucket_count(self) -> str:
         return "{{ bucket_count }}"
 
+    def irregular_conditions(self) -> list[str]:
+        """A feed's copy may store a number or a date as a STRING, in which someone can write anything."""
+        return [
+            f"{value} = '' OR STRPOS({value}, '|') > 0"
+            for column, value in self.columns
+            if column.field.sql_type == "STRING" and not column.may_be_any_text
+        ]
+
     def text(self, value: str) -> str:
         return f"CAST({value} AS STRING)"
 
@@ -74,7 +82,7 @@ class _GoogleDigestSql(DigestSql):
         return f"UNIX_MICROS({instant(field, value)})"
 
     def without_trailing_zeros(self, field: Field, value: str) -> str:
-        return without_trailing_zeros(value, r"[-\d:]*")
+        return plain_time(value) if field.kind == "time" else plain_number(with_leading_zero(value))
 
     def separated(self, texts: Sequence[str]) -> str:
         return f"ARRAY_TO_STRING([{', '.join(texts)}], '|')"

@@ -54,7 +54,7 @@ def compare_whole_rows(sides: TableSides) -> TableFindings:
         for read, suspect in [(rows[side].row_count, leftovers[side].row_count)]
     }
     first_pass = FirstPass(sql("SELECT * FROM {{ unbalanced }}", unbalanced=unbalanced), outcomes)
-    counts = count_findings(sides.source, sides.target, left_out, None, first_pass, listing)
+    counts = count_findings(sides.source, sides.target, left_out, None, first_pass, listing, matched_by_digests=0)
     return TableFindings(counts, listing, first_pass, None, leftovers)
 
 

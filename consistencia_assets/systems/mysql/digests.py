@@ -5,6 +5,14 @@ from consistencia_assets.systems.side import Field
 
 
 class MySqlDigestSql(DigestSql):
+    def irregular_conditions(self) -> list[str]:
+        """The server makes NULL of any text that is longer than its limit, and a row's text could become so long.
+
+        A value grows at most four times when it is converted to UTF-8 or to hexadecimal.
+        """
+        lengths = [f"COALESCE(LENGTH({value}), 0)" for column, value in self.columns if column.may_be_any_text]
+        return [f"{' + '.join(lengths)} > @@max_allowed_packet DIV 8"] if lengths else []
+
     def text(self, value: str) -> str:
         return f"CONVERT({value} USING utf8mb4)"
 

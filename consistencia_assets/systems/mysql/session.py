@@ -6,7 +6,7 @@ asynchronous, so each session runs it in a thread of its own, where it reads the
 
 import re
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import anyio
@@ -101,7 +101,7 @@ class Session(ExitStack):
         `pauses` is as in `SqlSession`.
         """
         with self._translating_errors():
-            pending = self._portal.start_task_soon(self._execute, query)
+            pending = started = self._portal.start_task_soon(self._execute, query)
             try:
                 if pauses:
                     yield pa.record_batch({})
@@ -111,13 +111,22 @@ class Session(ExitStack):
                     pending = self._portal.start_task_soon(_next_batch, cursor)
                     yield batch
             finally:
+                is_still_running = not started.done()
                 pending.cancel()
+                if is_still_running:
+                    self._stop_the_query()
         if lost := [code for _, code, _ in self.rows("SHOW WARNINGS") if code in _WARNINGS_OF_LOSS]:
             raise SystemFault(
                 "mysql",
                 f"MySQL cut a value of {self._label}, or stopped before its last row (warning {int(lost[0]):d})."
                 " Raise group_concat_max_len or max_allowed_packet.",
             )
+
+    def _stop_the_query(self) -> None:
+        """Has the server stop. It would not notice a closed connection until it had a first row to send."""
+        with suppress(SystemFault), Session(self._url, self._label, self._settings) as other:
+            other.open()
+            other.rows(f"KILL {self._connection.thread_id():d}")
 
     async def _execute(self, query: str) -> Any:
         """Starts the query, and returns the cursor that streams its rows."""

@@ -53,7 +53,7 @@ class MySqlTable(SqlTable[Session, MySqlColumn]):
     def digest_sql(self, digesting: Digesting, columns: Sequence[MySqlColumn]) -> MySqlDigestSql:
         return MySqlDigestSql(digesting, list(map(self.value_of, columns)))
 
-    def is_irregular(self, field: Field) -> str | None:
+    def irregular_condition(self, field: Field) -> str | None:
         """A zero date must be counted, and a day that does not exist has no number of microseconds."""
         if field.kind not in ("date", "timestamp"):
             return None

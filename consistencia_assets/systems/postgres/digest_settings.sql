@@ -1,7 +1,7 @@
--- Plans a query of digests for this transaction alone, and says whether the server has BIT_XOR, which came in version 14.
+-- Tells the planner how to run a query of digests, for this transaction alone. The query's result is not used.
 -- The planner takes every key for a bucket of its own. It would then sort the rows, or pass each to a single process.
 -- Compiling the long expression of a wide table would take longer than running it.
-SELECT current_setting('server_version_num')::int >= 140000 AS can_digest, COUNT(set_config(name, value, TRUE))
+SELECT set_config(name, value, TRUE)
 FROM (
     VALUES ('work_mem', '64MB'), ('enable_sort', 'off'), ('parallel_tuple_cost', '0'), ('jit', 'off')
 ) AS wanted (name, value)

@@ -43,16 +43,20 @@ class PostgresTable(SqlTable[Session, Attribute]):
                 idle.begin(self.label)
             except SystemFault:
                 # The server may have closed it meanwhile.
+                idle.close()
                 idle = None
+        session = idle or self.connect(url, self.label, systems.settings)
+        if not idle:
+            systems.close_at_the_end(session.close)
         with ExitStack() as closing:
-            session = closing.enter_context(idle or self.connect(url, self.label, systems.settings))
+            closing.enter_context(session)
             yield session
             # Two sides of one database may have had a session each, and one is enough to keep.
             if (Session, url) not in systems.kept_by_sides:
                 with suppress(SystemFault):
                     session.end()
                     systems.kept_by_sides[Session, url] = session
-                    systems.close_at_the_end(closing.pop_all().close)
+                    closing.pop_all()
 
     def primary_key(self, systems: Systems) -> Sequence[str]:
         """The same as the catalog's details would give, with two queries in place of six."""
@@ -78,8 +82,12 @@ class PostgresTable(SqlTable[Session, Attribute]):
         values = list(map(self.value_of, columns))
         return PostgresDigestSql(digesting, values, columns[0].is_unicode, columns[0].server_version)
 
-    def prepare_digests(self, session: Session) -> bool:
-        return bool(session.rows(catalog_query("digest_settings.sql"))[0]["can_digest"])
+    def has_digest_functions(self, session: Session) -> bool:
+        """BIT_XOR came in version 14."""
+        return bool(session.rows("SELECT current_setting('server_version_num')::int >= 140000 AS has_it")[0]["has_it"])
+
+    def prepare_digests(self, session: Session) -> None:
+        session.rows(catalog_query("digest_settings.sql"))
 
     def is_one_of(self, value: str, numbers: Sequence[int]) -> str:
         """The server parses one array much faster than a list of as many constants."""

@@ -102,11 +102,13 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
     def digest_sql(self, digesting: Digesting, columns: Sequence[ColumnT]) -> DigestSql:
         """What writes this database's SQL for digests. `columns` has the table's column for each digested one."""
 
-    def prepare_digests(self, session: SessionT) -> bool:
-        """Readies the session for a query of digests. Returns False if the server lacks a function for them."""
+    def has_digest_functions(self, session: SessionT) -> bool:
         return True
 
-    def is_irregular(self, field: Field) -> str | None:
+    def prepare_digests(self, session: SessionT) -> None:
+        """Changes the session's settings to suit a query of digests."""
+
+    def irregular_condition(self, field: Field) -> str | None:
         """A condition that the column has a value which only a read can judge. None means that it never has."""
         return None
 
@@ -179,7 +181,7 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
         key = (Server, self.connection)
         if key not in systems.kept_by_sides:
             with self.session(systems) as session:
-                systems.kept_by_sides[key] = Server(self.prepare_digests(session), _is_behind_a_slow_link(session))
+                systems.kept_by_sides[key] = Server(self.has_digest_functions(session), _is_behind_a_slow_link(session))
         server: Server = systems.kept_by_sides[key]
         return server
 
@@ -194,8 +196,8 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
         with self.session(systems) as session:
             self.prepare_digests(session)
             table = self._describe(session)
-            irregular = filter(None, (self.is_irregular(selected.field) for selected in selection.columns))
-            sums = self._digest_sql(table, digesting).select_list(is_irregular=" OR ".join(["FALSE", *irregular]))
+            irregular = filter(None, (self.irregular_condition(selected.field) for selected in selection.columns))
+            sums = self._digest_sql(table, digesting).select_list(list(irregular))
             with closing(session.batches(f"{self._select(sums, table, selection)} GROUP BY 1", pauses=True)) as batches:
                 for batch in batches:
                     # MySQL sends every value as the bytes of its text.
