@@ -116,8 +116,9 @@ def _live_side_by_side(plans, workers):
             for one in as_completed(lives):
                 yield lives[one], one.result()
         except BaseException:
+            # In the middle of a command, a worker would take a gentler signal for the end of that command alone.
             for worker in multiprocessing.active_children():
-                worker.terminate()
+                worker.kill()
             raise
 
 
