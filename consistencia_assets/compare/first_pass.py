@@ -34,7 +34,7 @@ class FirstRead:
     sets_rows_aside: bool = False
     # The result of `repeated_keys` for the target. Give it only if the source has each key once, no key has a NULL and
     # no row is set aside. The sides are then joined, which takes half as long as grouping them.
-    repeated_in_target: Relation | None = None
+    repeated_target_keys: Relation | None = None
 
 
 @dataclass(frozen=True)
@@ -82,14 +82,14 @@ def repeated_keys(key: Key, target_rows: Relation) -> Query:
 
 def _join_by_key(key: Key, read: FirstRead, *, has_versions: bool) -> Query | None:
     """Both sides joined by key. None means that they must be grouped."""
-    if read.repeated_in_target is None:
+    if read.repeated_target_keys is None:
         return None
     return sql_file(
         "compare/first_pass_joined.sql",
         key=key,
         source=read.source.signed,
         target=read.target.signed,
-        repeated=read.repeated_in_target,
+        repeated=read.repeated_target_keys,
         has_versions=has_versions,
     )
 

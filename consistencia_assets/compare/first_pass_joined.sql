@@ -1,7 +1,7 @@
 -- A row for each key of either side, with the columns of `by_key` in first_pass.sql.
 -- It is for a source that has each key once. `repeated` has the keys that the target has more than once, each with its
--- number of `target_rows`. If any other key is on a side twice, the other side's row of that key is counted twice, so
--- the rows do not add up and the run stops.
+-- number of `target_rows`. If any other key is on one side twice and on the other at all, that other row is counted
+-- twice, so the rows do not add up and the run stops.
 WITH repeated AS (SELECT * FROM {{ repeated }}),
 
 target AS (

@@ -37,7 +37,7 @@ class InvoiceNarrator(Narrator[InvoiceFindings]):
         findings = outcome.findings
         yield findings.coverage(outcome.run.timezone)
         if self._report.has_values:
-            yield f"Values compared: {findings.values_compared}. Only those of COMPARE_COLUMNS are."
+            yield f"Values compared: {findings.values_compared}. COMPARE_COLUMNS chooses them."
         yield from findings.left_out()
         # A count for the invoices outside the window is shown only if it is above zero.
         measures = [

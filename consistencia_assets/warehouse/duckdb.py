@@ -163,7 +163,7 @@ class DuckDBWarehouse:
         if self.columns(table):
             return
         columns = ", ".join(
-            f"{_definition(column)} USING COMPRESSION uncompressed" if column.is_random else _definition(column)
+            f"{_definition(column)} USING COMPRESSION uncompressed" if column.is_incompressible else _definition(column)
             for column in schema.columns
         )
         with self._transaction() as connection:

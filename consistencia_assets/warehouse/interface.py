@@ -45,7 +45,7 @@ class Column:
     native_name: str = field(default="", compare=False)
     native_type: str = field(default="", compare=False)
     # For a declared column of text, that its values seldom repeat. DuckDB then saves the time of compressing them.
-    is_random: bool = field(default=False, compare=False, repr=False)
+    is_incompressible: bool = field(default=False, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

@@ -54,3 +54,11 @@ def test_the_gaps_of_both_parties_close_when_one_document_arrives(world):
     world.now += DAY
     outcome = world.run()
     assert (outcome.open_gaps, outcome.summary["colision_otro_rfc"]) == (0, 1)
+
+
+@pytest.mark.parametrize("fewest_suspects", [0, 1000])
+def test_the_document_of_a_collision_is_never_a_pending_value(world, monkeypatch, fewest_suspects):
+    monkeypatch.setattr(collisions, "FEWEST_SUSPECTS", fewest_suspects)
+    world.with_values().deliver(invoice("u", "A"))
+    world.log(invoice("u", "B"), invoice("u", "B", status="CANCELADO", load_dts=NOW - HOUR, updatedat=NOW - HOUR))
+    assert world.run().summary["valores_pendientes"] == 0

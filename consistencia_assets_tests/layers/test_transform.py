@@ -7,7 +7,18 @@ from hypothesis import given, settings
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets_tests.layers import definitions
 from consistencia_assets_tests.layers.random_records import made_of, seeds
-from consistencia_assets_tests.support.world import DAY, HEALTHY, HOUR, ISSUED, NOW, WINDOW_END, World, counts, row
+from consistencia_assets_tests.support.world import (
+    DAY,
+    HEALTHY,
+    HOUR,
+    ISSUED,
+    NOW,
+    WINDOW_END,
+    World,
+    counts,
+    invoice,
+    row,
+)
 
 # 08:05 in Mexico City.
 MORNING = NOW + 4 * HOUR
@@ -110,6 +121,29 @@ def test_an_invoice_under_the_wrong_client_has_a_wrong_value_until_the_model_is_
     assert world.verify().open_gaps == 1
     world.model(*right, row("U", "A", id="wrong"))
     assert world.verify().open_gaps == 0
+
+
+def test_naming_the_rfc_among_the_values_does_not_make_its_letter_case_count(world):
+    world.given["compare_columns"] = "status,rfc"
+    world.with_values().log(invoice("u", "A", id="1"), invoice("v", "B", id="2"))
+    world.model(invoice("u", "a", id="1"), invoice("v", "C", id="2"))
+    world.run("transform")
+    assert [(gap["rfc"], gap["tipo"]) for gap in world.gaps()] == [("b", "diferente")]
+
+
+def test_a_gap_closes_though_its_row_of_the_log_has_no_rfc(world):
+    sound, doubled = invoice("s", "C"), invoice("u", "A", id="x")
+    world.with_values().log(sound, invoice("u", None, id="x", load_dts=NOW - HOUR))
+    world.model(sound, doubled, doubled)
+    assert world.run("transform").open_gaps == 1
+    world.model(sound, doubled)
+    assert world.verify().open_gaps == 0
+
+
+def test_an_invoice_is_counted_though_it_also_has_a_row_in_the_quarantine(world):
+    world.log(row("u", "A", id="x"), row("u", None, id="x"))
+    world.model(row("u", "A", id="x"))
+    assert [(one["bq_count"], one["model_count"]) for one in world.detail(world.run("transform")).values()] == [(1, 1)]
 
 
 def test_a_missing_model_is_no_result(world):

@@ -36,7 +36,7 @@ DOCUMENTS = Schema(
     "documents",
     (
         Column("index_name", "STRING", "The index that holds the document."),
-        Column("uuid", "STRING", _AS_A_KEY, is_random=True),
+        Column("uuid", "STRING", _AS_A_KEY, is_incompressible=True),
         Column("rfc", "STRING", _AS_A_KEY),
         Column("updatedat", "TIMESTAMP", "When Syntage last changed the invoice, as the document has it."),
         Column("document_id", "STRING", "`_id`, given at least where the uuid or the RFC is NULL."),
@@ -50,7 +50,10 @@ _ASCII_BLANKS = "".join(filter(str.isascii, BLANKS))
 
 
 def documents_of(layout: Layout, name: str) -> Schema:
-    """The schema of a work table `name` that has the columns of DOCUMENTS, and one for each compared value."""
+    """The schema of a work table `name` that has the columns of DOCUMENTS, and one for each compared value.
+
+    Documents may repeat or lack its key. It is declared because a key's columns get statistics, which speed up queries.
+    """
     return Schema(name, (*DOCUMENTS.columns, *layout.value_columns), key=("uuid", "rfc"))
 
 
@@ -81,7 +84,7 @@ def window_selection(cluster: Cluster, one: InvoiceIndex, window: Window, rfcs: 
 
 
 def count_outside(cluster: Cluster, layout: Layout, window: Window) -> int:
-    """How many documents have no date in the window. If the server cannot filter an index by date, all of its count."""
+    """How many documents have no date in the window. An index that cannot be filtered by date counts in full."""
     searches = (search_in([selection.index], selection.query) for selection in _outside(layout, window))
     return sum(exact_total(cluster.search(**where, size=1, source=False, track_total_hits=True)) for where in searches)
 

@@ -1,7 +1,8 @@
-"""Spares the second look the collisions that the index's snapshot already shows.
+"""Finds the collisions that the index's snapshot already shows, so that they need no second look.
 
 A collision is an invoice between two clients that their index holds under only one of the two RFCs. The other pair is a
-suspect in every run, and is no loss. A lookup could show only one thing more: that this pair has a document of its own
+suspect in every run, and is no loss. Like a key that matches, it is then judged as the snapshots have it, and a write
+during the run is left to the next run. The snapshot lacks only one thing: whether this pair has a document of its own
 outside the window. An index that prunes has few documents there, and listing those is faster than the lookup.
 """
 
@@ -31,7 +32,8 @@ def find_sure_collisions(
 ) -> Query | None:
     """The uuid and RFC of those `keys` that are collisions, and whose uuid has no document outside the window.
 
-    None means that it is faster to look up every key. That is always so on BigQuery, where each further job waits.
+    None means that it is faster to look up every key. That is so for a few keys, and always on BigQuery, where each
+    further job waits.
     """
     if work.warehouse.is_remote or work.count(keys) < FEWEST_SUSPECTS:
         return None

@@ -108,12 +108,12 @@ def kept_and_changed(
 
 
 def keep(
-    dataset: ReportDataset, layout: Layout, snapshot: WorkTable, state: State, earlier: Kept, *, keeps_rows: bool
+    dataset: ReportDataset, layout: Layout, snapshot: WorkTable, state: State, earlier: Kept, *, reuses_kept_rows: bool
 ) -> None:
     """Makes the kept rows equal to the snapshot, in one transaction.
 
-    With `keeps_rows`, the snapshot is a renewed one, and the rows that it took from the kept listing stay. Every other
-    row is replaced. It raises WriteConflict if another run has replaced the `earlier` listing meanwhile.
+    With `reuses_kept_rows`, the snapshot is a renewed one, and the rows that it took from the kept listing stay. Every
+    other row is replaced. It raises WriteConflict if another run has replaced the `earlier` listing meanwhile.
     """
     columns = _stored_columns(layout)
     dataset.adopt([replace(KEPT_DOCUMENTS, columns=columns), KEPT_STATE])
@@ -124,13 +124,13 @@ def keep(
         id=uuid.uuid4().hex,
         state=_STATE.dump_json(state).decode(),
     )
-    if keeps_rows:
+    if reuses_kept_rows:
         forget = sql_file("invoices/ingestion/forget_documents.sql", kept_documents=documents, snapshot=snapshot)
     else:
         forget = sql("DELETE FROM {{ documents }} WHERE TRUE", documents=documents).named("forget_documents")
     listed = Fragment(", ".join(numbered_documents(layout, "").names))
     not_yet_kept = sql_file(
-        "invoices/ingestion/not_yet_kept.sql", columns=listed, snapshot=snapshot, keeps_rows=keeps_rows
+        "invoices/ingestion/not_yet_kept.sql", columns=listed, snapshot=snapshot, reuses_kept_rows=reuses_kept_rows
     )
     statements: list[Query | Insert] = [
         _forget_state(dataset),
@@ -165,7 +165,7 @@ def _stored_columns(layout: Layout) -> tuple[Column, ...]:
     give v0 another type, so its stored name includes the type.
     """
     values = (
-        Column(f"{column.name}_{column.type.lower()}", column.type, is_random=column.is_random)
+        Column(f"{column.name}_{column.type.lower()}", column.type, is_incompressible=column.is_incompressible)
         for column in layout.value_columns
     )
     return (*DOCUMENTS.columns, *values, *NUMBERING)

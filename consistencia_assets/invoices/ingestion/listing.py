@@ -124,13 +124,18 @@ class _Lister:
                 changes = self.work.load(numbered_documents(layout, "index_changes"), batches)
                 renewal = self._renew(kept, renewed, changes)
                 # Kept rows are matched by their sequence numbers, so none can stay if two documents share a number.
-                snapshot, keeps_rows = renewal.snapshot, not renewal.has_repeated_numbers
+                snapshot, reuses_kept_rows = renewal.snapshot, not renewal.has_repeated_numbers
             else:
-                snapshot, keeps_rows = self.work.load(numbered_documents(layout, INDEX_SNAPSHOT.name), batches), False
+                snapshot, reuses_kept_rows = (
+                    self.work.load(numbered_documents(layout, INDEX_SNAPSHOT.name), batches),
+                    False,
+                )
         if self.run.represents_the_present:
             # If no shard could be renewed, then this run has listed everything.
             fully_listed_at = renew_from.fully_listed_at if renew_from and renewed else self.run.run_at
-            self._keep(snapshot, State(window, opened.indices, fully_listed_at), kept, keeps_rows=keeps_rows)
+            self._keep(
+                snapshot, State(window, opened.indices, fully_listed_at), kept, reuses_kept_rows=reuses_kept_rows
+            )
         return snapshot
 
     def _renew(self, kept: Kept, shards: Sequence[Shard], changes: WorkTable) -> Renewal:
@@ -141,13 +146,14 @@ class _Lister:
         systems.announce(_describe_renewal(renewal, changes.row_count))
         return renewal
 
-    def _keep(self, snapshot: WorkTable, state: State, earlier: Kept, *, keeps_rows: bool) -> None:
+    def _keep(self, snapshot: WorkTable, state: State, earlier: Kept, *, reuses_kept_rows: bool) -> None:
         """Stores the snapshot as the kept listing, in place of `earlier`. A failure is only announced.
 
-        With `keeps_rows`, the rows that the snapshot took from `earlier` stay, so that only the changes need storing.
+        With `reuses_kept_rows`, the rows that the snapshot took from `earlier` stay, so that only the changes need
+        storing.
         """
         try:
-            keep(self.systems.report_dataset, self.layout, snapshot, state, earlier, keeps_rows=keeps_rows)
+            keep(self.systems.report_dataset, self.layout, snapshot, state, earlier, reuses_kept_rows=reuses_kept_rows)
         except WriteConflict:
             self.systems.announce("Another run has kept its listing meanwhile, and that one stays.")
         except SystemFault as fault:

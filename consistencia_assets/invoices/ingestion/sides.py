@@ -131,6 +131,7 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
             own_indices=OwnIndices(self.index.layout),
             version=VERSION,
         )
+        # A pair can repeat only if its uuid does, and those uuids are known already, so few documents are grouped.
         of_repeated_uuids = sql(
             "SELECT uuid, rfc FROM {{ documents }} WHERE uuid IN (SELECT uuid FROM {{ repeated }})",
             documents=documents,
@@ -139,23 +140,18 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
         return Snapshots(
             source=SideRead(log, source),
             target=SideRead(documents, target),
-            repeated_in_target=repeated_keys(self.key, of_repeated_uuids),
+            repeated_target_keys=repeated_keys(self.key, of_repeated_uuids),
             log_snapshot=log,
             copy_snapshot=index,
         )
 
     def look_up(self, keys: Query, first_read: Snapshots | None) -> IndexLookup:
         """Asks the live sides for the keys, apart from those that the snapshot shows to be collisions."""
-        collisions = first_read and find_sure_collisions(
-            self.systems.elk,
-            self.work,
-            self.index.layout,
-            self.scope.window,
-            keys,
-            self.open_gaps,
-            first_read.copy_snapshot,
-        )
-        if not collisions:
+        if first_read is None:
+            return super().look_up(keys, None)
+        cluster, layout, snapshot = self.systems.elk, self.index.layout, first_read.copy_snapshot
+        collisions = find_sure_collisions(cluster, self.work, layout, self.scope.window, keys, self.open_gaps, snapshot)
+        if collisions is None:
             return super().look_up(keys, first_read)
         others = sql(
             "SELECT pair.* FROM {{ keys }} AS pair LEFT JOIN {{ collisions }} AS collision USING (uuid, rfc)"

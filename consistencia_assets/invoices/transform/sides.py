@@ -83,9 +83,18 @@ def compared_values(systems: Systems) -> Values:
     The key is the id alone, so only its RFC shows that the model has an invoice under the wrong client.
     """
     values = values_between(systems.settings, LOG.values(systems), MODEL.values(systems))
-    if not wanted(systems.settings) or _RFC.name in values.names:
+    if not wanted(systems.settings):
         return values
-    return Values({**values.rules, _RFC.name: Rule(_RFC, _RFC)})
+    # COMPARE_COLUMNS may name the RFC too, which would compare it as it is written and not as a key.
+    others = {column: rule for column, rule in values.rules.items() if rule.source.name.lower() != _RFC.name}
+    return Values({**others, _RFC.name: _SameClient(_RFC, _RFC)})
+
+
+class _SameClient(Rule):
+    """A row of the log that has no RFC is in the quarantine, and cannot show that the model's RFC is wrong."""
+
+    def differs(self, expected: str, found: str) -> str:
+        return f"COALESCE({expected} != {found}, FALSE)"
 
 
 @dataclass(frozen=True)
@@ -112,7 +121,7 @@ class LogAndModel(LogAndCopy[ModelLookup]):
         return Snapshots(
             source=SideRead(log, values.signed(source, "source")),
             target=SideRead(model, values.signed(target, "target")),
-            repeated_in_target=repeated_keys(self.key, model),
+            repeated_target_keys=repeated_keys(self.key, model),
             log_snapshot=log,
             copy_snapshot=model,
         )

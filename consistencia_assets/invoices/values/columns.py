@@ -51,7 +51,8 @@ class SideColumns:
     def columns(self) -> tuple[Column, ...]:
         """The columns that these values have in a work table."""
         return tuple(
-            Column(column, field.sql_type, is_random=field.kind == "decimal") for column, field in self.fields.items()
+            Column(column, field.sql_type, is_incompressible=field.kind == "decimal")
+            for column, field in self.fields.items()
         )
 
 

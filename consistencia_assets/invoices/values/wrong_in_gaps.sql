@@ -8,7 +8,7 @@
 -- The `diagnostico` 'gap' says that no write in progress explains the gap. `uuid_original` and `id_original` are
 -- spelled as the source spells them.
 SELECT
-    pair.rfc,
+    COALESCE(pair.rfc, gap.rfc) AS rfc,
     pair.clave,
     'diferente' AS tipo,
     -- A lookup at Syntage gives only an invoice's values, so its keys and dates may have to come from the gap.
