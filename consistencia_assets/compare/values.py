@@ -26,7 +26,8 @@ from consistencia_assets.systems.side import SHEET_DIGITS, Field, Kind
 _NUMBERS = ("integer", "float", "decimal")
 _NUMBER = re.compile(r"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?|nan)", re.ASCII)
 # Text that starts like this is a code and not a number: a number would lose a postcode's zero or a telephone's plus.
-_CODE = re.compile(r"-?0\d|\+")
+# So is 12E3, which a spreadsheet turns into 12000. Programs write an exponent with a point, a sign or a small e.
+_CODE = re.compile(r"-?0\d|\+|\d+E\d+$")
 # The name of a type of arrays, as a database writes it (`integer[]`, `ARRAY<INT64>`) or as Arrow does (`list<int64>`).
 _ARRAY_TYPE = re.compile(r"(?is).*\[\d*\]|(array|list|large_list)<.*")
 # How a result names each kind, in sentences such as "Compared as a number: amount."
@@ -449,7 +450,7 @@ def _kinds_of_two_files(source: Field, target: Field, cell_kinds: set[Kind], *, 
         # As numbers, $5 would equal 5 €.
         cell_kinds = cell_kinds - {"decimal"}
     # Keys and codes stay as they are written. Dates are the exception, since a spreadsheet reformats them on saving.
-    is_code = is_key or source.has_leading_zeros or target.has_leading_zeros
+    is_code = is_key or source.has_codes or target.has_codes
     if is_code and not cell_kinds <= {"date", "timestamp"}:
         return set()
     kinds = cell_kinds - {"text"}

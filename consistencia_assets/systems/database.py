@@ -2,8 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Generic, Self, TypeVar
 
 from consistencia_assets.core.errors import SystemFault
@@ -35,6 +35,8 @@ class DatabaseTable(StreamedSide, Generic[SessionT]):
     # only the rows which are new since its last load.
     is_copied: bool = False
     since: Since | None = None
+    # An open session in which every query runs, so that all see one snapshot. None gives each a session of its own.
+    held_session: SessionT | None = field(default=None, compare=False, repr=False)
 
     # sqlglot's name for the database's SQL, or None if it cannot run a user's query.
     dialect: ClassVar[str | None] = None
@@ -76,9 +78,9 @@ class DatabaseTable(StreamedSide, Generic[SessionT]):
     @contextmanager
     def session(self, systems: Systems) -> Iterator[SessionT]:
         """A session with this table's database, which ends with the block. A failure in it names the connection."""
-        url = connection_url(systems.settings, self.connection)
+        url, held = connection_url(systems.settings, self.connection), self.held_session
         try:
-            with self._opened(systems, url) as session:
+            with self._opened(systems, url) if held is None else nullcontext(held) as session:
                 yield session
         except SystemFault as error:
             error.connection = self.connection_name

@@ -6,6 +6,7 @@ gets the rows as something that a warehouse query can select from.
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -66,7 +67,8 @@ class Field:
     # text. It is text if any number has a leading zero, as a code does. It is None if every cell is empty, and for a
     # column that is not made of cells.
     cell_kind: Kind | None = None
-    has_leading_zeros: bool = False
+    # Some cell only looks like a number, as 007 and 12E3 do.
+    has_codes: bool = False
     has_empty_cells: bool = False
     # Some cells are numbers with a fraction that a sheet stores as floats, so only SHEET_DIGITS of them count.
     has_sheet_fractions: bool = False
@@ -242,6 +244,9 @@ class SummingDatabase(Protocol):
         """Tries the server and the link to it, once for each connection."""
 
     def count_rows(self, systems: Systems, selection: Selection) -> int: ...
+
+    def at_one_moment(self, systems: Systems) -> AbstractContextManager["Side"]:
+        """Gives the side with one snapshot for all its queries, so that its digests and its rows add up."""
 
     def digests(
         self, systems: Systems, selection: Selection, digesting: Digesting

@@ -349,6 +349,27 @@ def test_an_abandoned_query_does_not_go_on_in_the_server(world, places, system):
     assert wait_until(lambda: not running(), "the query to end", 30)
 
 
+@pytest.mark.parametrize("written", ["postgresql", "mysql", "warehouse"])
+def test_a_side_that_is_written_after_its_digests_is_counted_as_it_was_at_one_moment(
+    world, places, monkeypatch, written
+):
+    rows = [{"id": n} for n in range(128)]
+    source = places.store(written, "a", {"id": "INT64"}, rows)
+    target = places.store("postgresql", "b", {"id": "INT64"}, rows[:-1])
+    sum_both, writes = digests._sum_both, ["UPDATE {} SET id = 64 + 11 * 64 WHERE id = 0"]
+
+    def sum_and_move_a_row_into_the_unequal_bucket(*arguments):
+        sums = sum_both(*arguments)
+        while writes:
+            writer = world.hand if written == "warehouse" else places.database(written)
+            writer.execute(writes.pop().format(source.table))
+        return sums
+
+    monkeypatch.setattr(digests, "_sum_both", sum_and_move_a_row_into_the_unequal_bucket)
+    (counts, *_), _ = result_of(world, Comparison(source, target, ("id",)), None)
+    assert (writes, counts.source_rows, counts.target_rows) == ([], 128, 127)
+
+
 def test_a_text_is_hashed_by_its_letters_whatever_the_encoding_of_the_database(world, places, postgres_server):
     places.databases["postgresql"] = latin = postgres_server.another("ENCODING 'LATIN1'")
     world.given["connections"] = {"POSTGRESQL_URL": latin.url()}

@@ -89,7 +89,7 @@ def test_the_encoding_and_the_kinds_are_judged_by_the_whole_file(world, monkeypa
     monkeypatch.setattr(delimited, "_CHUNK", 1000)
     rows = "id,n,code,at\n" + "a,1,1,2026-07-27\n" * 20_000 + "ñ,x,01,2026-07-27 10:00:00.1234567\n"
     fields = File(world.folder / write(world, "a.csv", rows, "cp1252")).fields(world.systems())
-    found = [(field.cell_kind, field.has_leading_zeros, field.digits) for field in fields[1:]]
+    found = [(field.cell_kind, field.has_codes, field.digits) for field in fields[1:]]
     assert found == [("text", False, 6), ("text", True, 6), ("timestamp", False, 7)]
     assert read(world, "a.csv")["id"][-1] == "ñ"
 

@@ -2,6 +2,7 @@ from datetime import date, datetime, time, timedelta
 from xml.etree.ElementTree import XMLPullParser
 from zipfile import ZIP_DEFLATED, ZipFile
 
+import duckdb
 import pytest
 import xlsxwriter
 import xlwt
@@ -225,3 +226,19 @@ def test_a_row_that_repeats_one_long_text_thousands_of_times_is_refused_before_i
 def test_half_a_character_in_a_sheet_that_is_not_read_does_no_harm(world):
     name = write_book(world, Data=[["id", "x"], [1, "a"]], Notes=[["_xD83D_"]])
     assert read(world, name)["x"] == ["a"]
+
+
+def test_an_earlier_export_with_fewer_columns_is_not_taken_for_a_title(world):
+    later = [["id", "name", "amount"], *([n, "b", 1] for n in (3, 4, 5))]
+    book = write_book(world, Data=[["id", "name"], [1, "a"], [2, "a"], [], *later])
+    with raises_in_full(SystemFault, match="line 5: it has 3 cells, and the header on line 1 names 2"):
+        read(world, book)
+
+
+@pytest.mark.parametrize("code", ["12E3", "1.2E4", "12e3"])
+def test_a_code_that_a_spreadsheet_turned_into_a_number_differs_and_a_real_exponent_does_not(world, code):
+    exported = write(world, "a.csv", f"id,code\n1,{code}\n")
+    with duckdb.connect() as db:
+        db.sql("SELECT 1 AS id, 12000 AS code").write_parquet(str(world.folder / "b.parquet"))
+    for copy in (write_book(world, Data=[["id", "code"], [1, 12000]]), "b.parquet"):
+        assert bool(diff(world, exported, copy)) == (code == "12E3")

@@ -9,7 +9,7 @@ that were read. Its buckets and its hash are its own, and are much cheaper, sinc
 import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
@@ -22,6 +22,7 @@ from consistencia_assets.core.errors import SystemFault, describe
 from consistencia_assets.systems.digests import KEYS_PER_BUCKET
 from consistencia_assets.systems.side import Buckets, DigestedColumn, Digesting, Field, Kind
 from consistencia_assets.warehouse.interface import Query
+from consistencia_assets.warehouse.sql import sql
 
 # A smaller table is read in about the time that the further queries would take.
 MIN_ROWS = 50_000
@@ -61,33 +62,48 @@ def read_what_may_differ(source: SideRows, target: SideRows) -> Reads:
         return Reads(source.read(), target.read())
     # A side that cannot sum its own rows is read first, so that the warehouse can.
     in_warehouse = {side.name: side.read() for side in sides if not side.side.summing_database}
+    rows, reads = _count_rows(sides, in_warehouse), None
+    if rows and rows >= MIN_ROWS:
+        try:
+            with ExitStack() as stack:
+                held = [_at_one_moment(side, stack) for side in sides]
+                reads = _read_unequal_buckets(held, _digesting(sides, rows), in_warehouse)
+        except SystemFault as fault:
+            # Digests ask more of a server than a read does, such as memory to sort, or two connections at once.
+            source.systems.announce(f"The digests failed, so both sides are read whole. {describe(fault)}")
+    return reads or Reads(in_warehouse.get("source") or source.read(), in_warehouse.get("target") or target.read())
 
-    def read_whole() -> Reads:
-        return Reads(in_warehouse.get("source") or source.read(), in_warehouse.get("target") or target.read())
 
-    rows = _count_rows(sides, in_warehouse)
-    if not rows or rows < MIN_ROWS:
-        return read_whole()
-    digesting = _digesting(sides, rows)
-    try:
-        ours, theirs = _sum_both(sides, digesting, in_warehouse)
-    except SystemFault as fault:
-        # Summing asks more of a server than a read does, such as memory to sort, or two connections at once.
-        source.systems.announce(f"The sides could not be summed, so they are read whole. {describe(fault)}")
-        return read_whole()
-    agreeing = {bucket for bucket, sums in ours.items() if sums[1] is not None and theirs.get(bucket) == sums}
+def _at_one_moment(side: SideRows, stack: ExitStack) -> SideRows:
+    """A database with one snapshot until the stack closes. Any other side stays as it is."""
+    database = side.side.summing_database
+    return replace(side, side=stack.enter_context(database.at_one_moment(side.systems))) if database else side
+
+
+def _read_unequal_buckets(
+    sides: Sequence[SideRows], digesting: Mapping[SideName, Digesting], in_warehouse: Mapping[SideName, TableRead]
+) -> Reads | None:
+    """Compares the sides' digests, and reads the buckets in which they differ. None means that all of them do."""
+    ours, theirs = sums = _sum_both(sides, digesting, in_warehouse)
+    agreeing = {bucket for bucket, one in ours.items() if one[1] is not None and theirs.get(bucket) == one}
     if not agreeing:
-        return read_whole()
-
-    differing, reads, matched = sorted((ours.keys() | theirs.keys()) - agreeing), [], None
-    for side in sides:
+        return None
+    differing = sorted((ours.keys() | theirs.keys()) - agreeing)
+    matched_rows, reads, matched = sum(ours[bucket][0] for bucket in agreeing), [], None
+    for side, own in zip(sides, sums, strict=True):
         buckets = Buckets(digesting[side.name], differing)
-        if whole := in_warehouse.get(side.name):
-            rest, matched = warehouse_digests.split(side.work, whole.rows, buckets)
-            reads.append(TableRead(whole.given, rest))
-        else:
+        if not (whole := in_warehouse.get(side.name)):
             reads.append(side.read(buckets))
-    return Reads(reads[0], reads[1], sum(ours[bucket][0] for bucket in agreeing), matched)
+            continue
+        rest, matched, rest_rows = warehouse_digests.split(side.work, whole.rows, buckets)
+        if matched_rows + rest_rows != sum(rows for rows, _ in own.values()):
+            # The warehouse's table was written to meanwhile, so the two counts would add up to a size that it never
+            # had.
+            stored = side.work.build("rows_at_one_moment", whole.rows)
+            fixed = replace(whole, rows=sql("SELECT * FROM {{ stored }}", stored=stored))
+            return _read_unequal_buckets(sides, digesting, {side.name: fixed})
+        reads.append(TableRead(whole.given, rest))
+    return Reads(reads[0], reads[1], matched_rows, matched)
 
 
 def _would_digests_save_time(sides: Sequence[SideRows]) -> bool:

@@ -263,7 +263,7 @@ def _for_sorting(field: Field) -> Selected:
 
     A file's column of mixed text is read as times, so that one cell such as `n/a` does not spoil the order.
     """
-    if field.is_cell and field.cell_kind == "text" and not field.has_leading_zeros:
+    if field.is_cell and field.cell_kind == "text" and not field.has_codes:
         return _as_time(field)
     return _as_itself(field)
 

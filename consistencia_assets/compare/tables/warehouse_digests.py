@@ -26,16 +26,17 @@ def digests(work: WorkArea, rows: Query, digesting: Digesting) -> Iterator[pa.Re
     return work.batches(work.build("digests", query))
 
 
-def split(work: WorkArea, rows: Query, buckets: Buckets) -> tuple[Query, Query]:
-    """The rows that are in these buckets, and the rows that are not. Only the first are stored."""
+def split(work: WorkArea, rows: Query, buckets: Buckets) -> tuple[Query, Query, int]:
+    """The rows that are in these buckets, the rows that are not, and the number of the first, which are stored."""
     if not buckets.numbers:
-        return sql("SELECT * FROM {{ rows }} LIMIT 0", rows=rows), rows
+        return sql("SELECT * FROM {{ rows }} LIMIT 0", rows=rows), rows, 0
     numbers = work.load(_BUCKETS, [pa.record_batch([buckets.numbers], schema=_BUCKETS.arrow)])
     bucket = fragment(_GoogleDigestSql.of(buckets.digesting).bucket, bucket_count=buckets.digesting.bucket_count)
     is_inside = fragment("{{ bucket }} IN (SELECT bucket FROM {{ numbers }})", bucket=bucket, numbers=numbers)
     inside = sql("SELECT * FROM {{ rows }} WHERE {{ is_inside }}", rows=rows, is_inside=is_inside)
     outside = sql("SELECT * FROM {{ rows }} WHERE NOT ({{ is_inside }})", rows=rows, is_inside=is_inside)
-    return sql("SELECT * FROM {{ stored }}", stored=work.build("rows_of_unequal_buckets", inside)), outside
+    stored = work.build("rows_of_unequal_buckets", inside)
+    return sql("SELECT * FROM {{ stored }}", stored=stored), outside, stored.row_count
 
 
 class _GoogleDigestSql(DigestSql):

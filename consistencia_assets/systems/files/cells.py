@@ -184,7 +184,7 @@ class _ColumnProfile:
     declared_kind: Kind | None
     # The kind of each block of cells so far.
     kinds: set[Kind] = field(default_factory=set)
-    has_leading_zeros: bool = False
+    has_codes: bool = False
     has_empty_cells: bool = False
     has_sheet_fractions: bool = False
     currency_signs: frozenset[str] = frozenset()
@@ -208,7 +208,9 @@ class _ColumnProfile:
         # expression runs only after a much cheaper search for a few bytes: here, for a 0 that starts a cell or follows
         # a space.
         if b"\xff0" in text or b" 0" in text:
-            self.has_leading_zeros |= matches(text, rf"{EDGE} *0\d+(?:[.,]\d+)? *{EDGE}")
+            self.has_codes |= matches(text, rf"{EDGE} *0\d+(?:[.,]\d+)? *{EDGE}")
+        if b"E" in text:
+            self.has_codes |= matches(text, rf"{EDGE} *\d+E\d+ *{EDGE}")
         # Some cell has a time of day, so find the longest fraction of a second.
         if b":" in text and matches(text, r"\d:\d\d"):
             while self.digits < 9 and matches(text, rf":\d\d[.,]\d{{{self.digits + 1}}}"):
@@ -242,7 +244,7 @@ class _ColumnProfile:
             max(self.digits, time_digits),
             is_cell=True,
             cell_kind=self._cell_kind,
-            has_leading_zeros=self.has_leading_zeros,
+            has_codes=self.has_codes,
             has_empty_cells=self.has_empty_cells,
             has_sheet_fractions=self.has_sheet_fractions,
             currency_signs=self.currency_signs,
@@ -267,10 +269,10 @@ class _ColumnProfile:
         """The one kind of all the cells so far, or None if they are all empty.
 
         Dates among timestamps count as timestamps. A mix of other kinds is text, and so is a column with a number such
-        as 007, which is a code.
+        as 007 or 12E3, which is a code.
         """
         kinds = self.kinds - {"date"} if "timestamp" in self.kinds else self.kinds
-        return "text" if len(kinds) > 1 or self.has_leading_zeros else next(iter(kinds), None)
+        return "text" if len(kinds) > 1 or self.has_codes else next(iter(kinds), None)
 
 
 def _longest(cells: pa.Array) -> int:
@@ -282,7 +284,7 @@ def merged_cells(columns: Sequence[Field]) -> Field:
     profile = _ColumnProfile(
         None,
         {column.cell_kind for column in columns if column.cell_kind},
-        any(column.has_leading_zeros for column in columns),
+        any(column.has_codes for column in columns),
         any(column.has_empty_cells for column in columns),
         any(column.has_sheet_fractions for column in columns),
         frozenset().union(*(column.currency_signs for column in columns)),

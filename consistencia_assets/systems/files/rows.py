@@ -192,6 +192,9 @@ def _is_title(row: Row, below: Sequence[Row]) -> bool:
         # A lone cell in the first column is a title. Further right, it is one only above a possible header.
         return row.width == 1 or _are_names(below[fuller[0]])
     header, table = below[fuller[0]], below[fuller[0] + 1 :]
+    # An export that gained a column may have been appended to an earlier one, whose rows must not pass for a title.
+    if fuller[0] and {cell for cell in row.cells if cell.strip()} <= set(header.cells):
+        return False
     # A single fuller row may only be one with too many cells. Below a real header, most rows are fuller than the title.
     is_confirmed = len(fuller) - 1 > len(table) / 2 or row.cells[0].strip().endswith(":")
     # A data frame's index has no name, so its header is one cell short of every row.

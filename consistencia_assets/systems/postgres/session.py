@@ -39,7 +39,7 @@ _URL = re.compile(
 
 # At this level, each statement sees its own snapshot. At a stricter one, the read would use the snapshot of the earlier
 # catalog query, in which a table that has since been truncated and filled again is empty.
-_BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY"
+_USUAL_ISOLATION = "READ COMMITTED"
 # The server waits while the driver finishes a batch. At the default size of 16 MB, that slows the read.
 _BATCH_BYTES = 2 * 2**20
 # PostgreSQL's own columns have an attnum below 0.
@@ -82,11 +82,11 @@ class Session(ExitStack):
             self.begin(self._label)
             self.push(stack.pop_all())
 
-    def begin(self, label: str) -> None:
+    def begin(self, label: str, isolation: str = _USUAL_ISOLATION) -> None:
         """Begins a transaction, in which `label` says what is being read."""
         self._label = label
         limits = {"statement_seconds": int(RUN_TIME_LIMIT.total_seconds()), "lock_seconds": _WAIT_SECONDS}
-        self._execute(_BEGIN, catalog_query("settings.sql", **limits))
+        self._execute(f"BEGIN ISOLATION LEVEL {isolation} READ ONLY", catalog_query("settings.sql", **limits))
 
     def end(self) -> None:
         """Ends the transaction, which releases its locks, and leaves the connection open."""

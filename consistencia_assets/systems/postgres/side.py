@@ -87,6 +87,9 @@ class PostgresTable(SqlTable[Session, Attribute]):
         return bool(session.rows("SELECT current_setting('server_version_num')::int >= 140000 AS has_it")[0]["has_it"])
 
     def prepare_digests(self, session: Session) -> None:
+        """A table that is truncated and filled again just then looks empty. No bucket agrees, so it is read anew."""
+        session.end()
+        session.begin(self.label, isolation="REPEATABLE READ")
         session.rows(catalog_query("digest_settings.sql"))
 
     def is_one_of(self, value: str, numbers: Sequence[int]) -> str:

@@ -3,10 +3,10 @@
 import time
 from abc import abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 import pyarrow as pa
 
@@ -106,7 +106,7 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
         return True
 
     def prepare_digests(self, session: SessionT) -> None:
-        """Changes the session's settings to suit a query of digests."""
+        """Gives a new session one snapshot for all its queries, and settings that suit a query of digests."""
 
     def irregular_condition(self, field: Field) -> str | None:
         """A condition that the column has a value which only a read can judge. None means that it never has."""
@@ -190,11 +190,16 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
             [counted] = session.batches(self._select("COUNT(*)", self._describe(session), selection))
         return int(counted[0][0].as_py())
 
+    @contextmanager
+    def at_one_moment(self, systems: Systems) -> Iterator[Self]:
+        with self.session(systems) as session:
+            self.prepare_digests(session)
+            yield replace(self, held_session=session)  # type: ignore[arg-type]
+
     def digests(
         self, systems: Systems, selection: Selection, digesting: Digesting
     ) -> Generator[pa.RecordBatch, None, None]:
         with self.session(systems) as session:
-            self.prepare_digests(session)
             table = self._describe(session)
             irregular = filter(None, (self.irregular_condition(selected.field) for selected in selection.columns))
             sums = self._digest_sql(table, digesting).select_list(list(irregular))
