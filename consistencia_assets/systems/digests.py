@@ -19,8 +19,8 @@ from consistencia_assets.systems.side import DigestedColumn, Digesting, Field
 KEYS_PER_BUCKET = 64
 # A hash is cut to this many hexadecimal digits, so that it fits in every system's signed integer.
 HASH_DIGITS = 15
-# Texts are joined in groups of this many, since each step of a long chain copies all that came before.
-_TEXTS_PER_GROUP = 20
+# A function of PostgreSQL takes at most 100 arguments, and a column needs up to three.
+_COLUMNS_PER_GROUP = 32
 # The microseconds from 1970 to the year 10000.
 _END_OF_TIME = 253_402_300_800_000_000
 # A float in this range is exactly a whole number and two fractions of 62 bits each.
@@ -41,7 +41,11 @@ class DigestSql(ABC):
         The digest is NULL if the bucket must be read whatever the other side has: if a key is incomplete or repeated, a
         value is irregular, or a row meets one of the `further_conditions`.
         """
-        irregular = [*further_conditions, *self.irregular_conditions(), *(f"{value} IS NULL" for _, value in self._key)]
+        irregular = [
+            *further_conditions,
+            *self.irregular_conditions(),
+            *(self.is_null(column.field, value) for column, value in self._key),
+        ]
         irregular += [
             f"NOT ({value} = 0 OR ABS({value}) {_REGULAR_FLOATS})"
             for column, value in self.columns
@@ -50,7 +54,7 @@ class DigestSql(ABC):
         is_sound = f"COUNT(CASE WHEN {' OR '.join(irregular)} THEN 1 END) = 0"
         if self.digesting.looks_for_repeated_keys:
             is_sound += f" AND COUNT(DISTINCT {self._key_number}) = COUNT(*)"
-        row_hash = self.hash(self._joined([self.salt, *self._texts(self.columns)]))
+        row_hash = self.hash(self._row_text(self.columns, self.salt))
         digest = f"CASE WHEN {is_sound} THEN BIT_XOR({row_hash}) END"
         return f"{self.bucket} AS bucket, COUNT(*) AS row_count, {digest} AS digest"
 
@@ -107,9 +111,16 @@ class DigestSql(ABC):
         """The texts one after another. The result is NULL if any of them is."""
         return f"CONCAT({', '.join(texts)})"
 
-    def separated(self, texts: Sequence[str]) -> str:
-        """The texts, none of which is NULL, with a bar between each two."""
-        return self.concat([part for text in texts for part in ("'|'", text)][1:])
+    def separated(self, parts: Sequence[str]) -> str:
+        """Those of the texts and `number`s that are not NULL, with a bar between each two."""
+        return f"CONCAT_WS('|', {', '.join(parts)})"
+
+    def number(self, value: str) -> str:
+        """A number, in the form in which `separated` takes it."""
+        return self.text(value)
+
+    def is_null(self, field: Field, value: str) -> str:
+        return f"{value} IS NULL"
 
     @property
     def columns(self) -> list[tuple[DigestedColumn, str]]:
@@ -126,23 +137,20 @@ class DigestSql(ABC):
         [(first, value), *others] = self._key
         if first.is_integer_on_both_sides and not others:
             return value
-        return self.hash(self._joined(self._texts(self._key)))
+        return self.hash(self._row_text(self._key))
 
-    def _texts(self, columns: Sequence[tuple[DigestedColumn, str]]) -> list[str]:
-        """A text for each value. Only NULL is empty, and a value that may have a bar in it starts with its length."""
-        texts = []
+    def _row_text(self, columns: Sequence[tuple[DigestedColumn, str]], *first: str) -> str:
+        """The values with bars between them. Only NULL is empty, and a value that may have a bar follows its length."""
+        if len(columns) > _COLUMNS_PER_GROUP:
+            starts = range(0, len(columns), _COLUMNS_PER_GROUP)
+            return self.separated([*first, *(self._row_text(columns[n : n + _COLUMNS_PER_GROUP]) for n in starts)])
+        # `separated` skips what is NULL, so each column gives either its value or the empty text.
+        parts = list(first)
         for column, value in columns:
             text = self._written(column, value)
-            if column.may_be_any_text:
-                text = self.concat([self.text(self.byte_length(text)), "':'", text])
-            texts.append(f"COALESCE({text}, '')")
-        return texts
-
-    def _joined(self, texts: Sequence[str]) -> str:
-        if len(texts) <= _TEXTS_PER_GROUP:
-            return self.separated(texts)
-        starts = range(0, len(texts), _TEXTS_PER_GROUP)
-        return self._joined([self.separated(texts[start : start + _TEXTS_PER_GROUP]) for start in starts])
+            parts.append(f"CASE WHEN {self.is_null(column.field, value)} THEN '' END")
+            parts += [self.number(self.byte_length(self.text(text))), text] if column.may_be_any_text else [text]
+        return self.separated(parts)
 
     def _written(self, column: DigestedColumn, value: str) -> str:
         """The value as the text that every system writes for it.
@@ -154,6 +162,8 @@ class DigestSql(ABC):
         match field.kind:
             case "boolean":
                 return f"CASE WHEN {value} THEN '1' WHEN NOT {value} THEN '0' END"
+            case "integer":
+                return self.number(value)
             case "float":
                 return self._float(value)
             case "decimal" | "time":
@@ -165,7 +175,7 @@ class DigestSql(ABC):
                 # `infinity` is read as the last microsecond of 9999, and is compared as the type's own last instant.
                 is_infinite = f"{micros} BETWEEN {last} AND {_END_OF_TIME - 1}"
                 can_repeat = column.is_key and field.digits < 6
-                return self.text(f"CASE WHEN {is_infinite} THEN {last} ELSE {micros} END" if can_repeat else micros)
+                return self.number(f"CASE WHEN {is_infinite} THEN {last} ELSE {micros} END" if can_repeat else micros)
             case "date":
                 day = self.text(value)
                 return f"CASE {day} WHEN 'infinity' THEN '9999-12-31' WHEN '-infinity' THEN '0001-01-01' ELSE {day} END"

@@ -381,8 +381,10 @@ def test_a_text_is_hashed_by_its_letters_whatever_the_encoding_of_the_database(w
 def test_a_server_before_version_18_gives_the_same_digests(world, places, postgres_server, monkeypatch):
     plain = PostgresTable.digest_sql
     monkeypatch.setattr(PostgresTable, "digest_sql", lambda *given: replace(plain(*given), server_version=14))
-    rows = [{"id": f"key {n}"} for n in range(20)]
-    sides = [places.store(system, "t", {"id": "STRING"}, rows) for system in ("postgresql", "warehouse")]
+    rows = [{"id": f"key {n}", "made": SPELLED["TIMESTAMP"][n % 13]} for n in range(20)]
+    sides = [
+        places.store(system, "t", {"id": "STRING", "made": "TIMESTAMP"}, rows) for system in ("postgresql", "warehouse")
+    ]
     assert summed(world, *sides)[-1] == 20
 
 

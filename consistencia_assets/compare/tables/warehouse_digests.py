@@ -77,7 +77,7 @@ class _GoogleDigestSql(DigestSql):
         return f"CAST('0x' || LEFT(TO_HEX(SHA256({text})), {HASH_DIGITS}) AS INT64)"
 
     def byte_length(self, text: str) -> str:
-        return f"BYTE_LENGTH({self.text(text)})"
+        return f"BYTE_LENGTH({text})"
 
     def microseconds(self, field: Field, value: str) -> str:
         return f"UNIX_MICROS({instant(field, value)})"
@@ -85,5 +85,5 @@ class _GoogleDigestSql(DigestSql):
     def without_trailing_zeros(self, field: Field, value: str) -> str:
         return plain_time(value) if field.kind == "time" else plain_number(with_leading_zero(value))
 
-    def separated(self, texts: Sequence[str]) -> str:
-        return f"ARRAY_TO_STRING([{', '.join(texts)}], '|')"
+    def separated(self, parts: Sequence[str]) -> str:
+        return f"ARRAY_TO_STRING([{', '.join(parts)}], '|')"

@@ -35,7 +35,10 @@ class PostgresDigestSql(DigestSql):
         return f"octet_length({text if self.is_unicode else f'textsend({text})'})"
 
     def microseconds(self, field: Field, value: str) -> str:
-        """`date_part` is faster than `extract`. Its float has every microsecond only for times near 1970."""
+        if self.server_version >= 18:
+            # PostgreSQL stores the microseconds since the year 2000.
+            return f"({'timestamp' if field.lacks_zone else 'timestamptz'}_send({value})::int8 + 946684800000000)"
+        # `date_part` is faster than `extract`. Its float has every microsecond only for times near 1970.
         name = identifier(field.name)
         near = f"(date_part('epoch', {name}) * 1e6)::int8"
         far = f"(extract(epoch FROM {value}) * 1000000)::int8"
@@ -44,7 +47,18 @@ class PostgresDigestSql(DigestSql):
     def without_trailing_zeros(self, field: Field, value: str) -> str:
         """PostgreSQL prints a `real` and a time of day without them."""
         is_numeric = field.kind == "decimal" and not field.is_float32
-        return self.text(f"trim_scale({identifier(field.name)}::numeric)" if is_numeric else value)
+        return f"trim_scale({identifier(field.name)}::numeric)" if is_numeric else self.text(value)
+
+    def number(self, value: str) -> str:
+        """CONCAT_WS prints a number faster than a cast does."""
+        return value
+
+    def is_null(self, field: Field, value: str) -> str:
+        """This spares converting the value a second time.
+
+        Unlike IS NULL, it does not take a record of NULLs for NULL.
+        """
+        return f"{identifier(field.name)} IS NOT DISTINCT FROM NULL"
 
     def concat(self, texts: Sequence[str]) -> str:
         """PostgreSQL's own CONCAT would skip a NULL."""
