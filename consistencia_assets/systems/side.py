@@ -235,7 +235,7 @@ class Server:
 
 
 class SummingDatabase(Protocol):
-    """A side that can work out digests where its rows are. `systems/sql/table.py` has the only kind."""
+    """A side that can work out digests where its rows are. `systems/sql/summing.py` has the only kind."""
 
     def can_digest(self, selection: Selection) -> bool:
         """Whether its SQL can write each selected column, and tell which rows are in the window."""

@@ -19,7 +19,7 @@ from consistencia_assets.compare.tables.sides import TableSides
 from consistencia_assets.core.window import Window
 from consistencia_assets.systems.mysql.side import MySqlTable
 from consistencia_assets.systems.postgres.side import PostgresTable
-from consistencia_assets.systems.sql import table as sql_table
+from consistencia_assets.systems.sql import summing
 from consistencia_assets.systems.warehouse_table import WarehouseTable
 from consistencia_assets.warehouse.interface import Table
 from consistencia_assets.warehouse.work import temporary_work
@@ -97,7 +97,7 @@ KEYS = {
 @pytest.fixture(autouse=True)
 def every_link_is_slow(monkeypatch):
     monkeypatch.setattr(digests, "MIN_ROWS", 0)
-    monkeypatch.setattr(sql_table, "FAST_LINK_BYTES_PER_SECOND", 10**15)
+    monkeypatch.setattr(summing, "FAST_LINK_BYTES_PER_SECOND", 10**15)
 
 
 class Places:
@@ -445,7 +445,7 @@ def test_over_a_slow_link_a_feeds_proof_mends_its_copy_and_leaves_the_other_rows
     fed = Fed(world)
     fed.load()
     shop.execute("UPDATE orders SET note = 'changed' WHERE id = 7; DELETE FROM orders WHERE id = 900")
-    monkeypatch.setattr(sql_table, "FAST_LINK_BYTES_PER_SECOND", 80_000_000)
+    monkeypatch.setattr(summing, "FAST_LINK_BYTES_PER_SECOND", 80_000_000)
     with slow_link(shop.port) as link:
         world.given["connections"] = {"SHOP_URL": Database(link.port, shop.name).url()}
         assert some(fed.run(dry_run=True).findings.counts.kinds) == {"different": 1, "surplus": 1}

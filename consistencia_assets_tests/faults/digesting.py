@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from unittest.mock import patch
 
 from consistencia_assets.compare.tables import digests
-from consistencia_assets.systems.sql import table
+from consistencia_assets.systems.sql import summing
 
 
 @dataclass
@@ -36,6 +36,6 @@ class Digests:
 
         with (
             patch.multiple(digests, MIN_ROWS=0, _digesting=choose_buckets, _sum_both=sum_and_act),
-            patch.object(table, "FAST_LINK_BYTES_PER_SECOND", 10**15),
+            patch.object(summing, "FAST_LINK_BYTES_PER_SECOND", 10**15),
         ):
             yield

@@ -80,10 +80,12 @@ def number_texts(values: pa.Array, number_format: str, epoch: datetime) -> pa.Ar
 
 
 def _text_of_one_number(number_format: str, epoch: datetime, value: str) -> str:
+    if value.strip().lstrip("+-").lower() in ("nan", "inf", "infinity"):
+        return VALUE_ERROR
+    number = float(value) if "." in value or "e" in value.lower() else int(value)
+    if not is_date_format(number_format):
+        return cell_text(number, number_format)
     try:
-        number = float(value) if "." in value or "e" in value.lower() else int(value)
-        if not is_date_format(number_format):
-            return cell_text(number, number_format)
         return cell_text(from_excel(number, epoch, timedelta=is_timedelta_format(number_format)), number_format)
     except (OverflowError, ValueError):
         return VALUE_ERROR

@@ -19,10 +19,10 @@ from consistencia_assets.systems.mysql.statements import MySqlStatements
 from consistencia_assets.systems.mysql.types import MySqlColumn
 from consistencia_assets.systems.mysql.values import parse_values
 from consistencia_assets.systems.side import Digesting, Field, LeftOut, Selection
-from consistencia_assets.systems.sql.table import SqlTable
+from consistencia_assets.systems.sql.summing import SummingTable
 
 
-class MySqlTable(SqlTable[Session, MySqlColumn]):
+class MySqlTable(SummingTable[Session, MySqlColumn]):
     """`SqlTable` does the reading, with the session, types and lookups given here."""
 
     system = icon = dialect = "mysql"

@@ -15,10 +15,10 @@ from consistencia_assets.systems.postgres.session import Session, catalog_query,
 from consistencia_assets.systems.postgres.statements import PostgresStatements
 from consistencia_assets.systems.postgres.types import Attribute, compared_field, copied_field, value_expression
 from consistencia_assets.systems.side import Digesting, Field, Selection
-from consistencia_assets.systems.sql.table import SqlTable
+from consistencia_assets.systems.sql.summing import SummingTable
 
 
-class PostgresTable(SqlTable[Session, Attribute]):
+class PostgresTable(SummingTable[Session, Attribute]):
     """A table or a view of PostgreSQL. `SqlTable` does the reading, with the session, types and lookups given here."""
 
     system = "postgresql"

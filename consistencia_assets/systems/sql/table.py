@@ -1,37 +1,28 @@
 """A table of a SQL database as a side: the one SELECT that reads it, with the conditions that every such read has."""
 
-import time
 from abc import abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from contextlib import closing
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import pyarrow as pa
 
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.database import DatabaseTable
-from consistencia_assets.systems.digests import DigestSql
 from consistencia_assets.systems.side import (
-    Digesting,
     Field,
     Identity,
     Selected,
     Selection,
-    Server,
     Since,
-    SummingDatabase,
     unmendable,
 )
 from consistencia_assets.systems.sql import names
 from consistencia_assets.systems.sql.statement import one_select
 from consistencia_assets.systems.sql.statements import Statements
-
-# Over a faster link than this, a row is sent in less time than the server needs to hash it.
-FAST_LINK_BYTES_PER_SECOND = 80_000_000
-_TIMED_BYTES = 500_000
 
 # A database's own description of a column, which only that database's code looks into.
 ColumnT = TypeVar("ColumnT")
@@ -98,23 +89,9 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
         form that `StreamedSide.batches` describes.
         """
 
-    @abstractmethod
-    def digest_sql(self, digesting: Digesting, columns: Sequence[ColumnT]) -> DigestSql:
-        """What writes this database's SQL for digests. `columns` has the table's column for each digested one."""
-
-    def has_digest_functions(self, session: SessionT) -> bool:
-        return True
-
-    def prepare_digests(self, session: SessionT) -> None:
-        """Gives a new session one snapshot for all its queries, and settings that suit a query of digests."""
-
-    def irregular_condition(self, field: Field) -> str | None:
-        """A condition that the column has a value which only a read can judge. None means that it never has."""
-        return None
-
-    def is_one_of(self, value: str, numbers: Sequence[int]) -> str:
-        """A condition that an integer is among the numbers, which may be many thousands."""
-        return f"{value} IN ({','.join(f'{number:d}' for number in numbers)})"
+    def further_conditions(self, table: DescribedTable[ColumnT], selection: Selection) -> list[str]:
+        """The conditions that a subclass adds to each read."""
+        return []
 
     def as_read(
         self, systems: Systems, batches: Iterator[pa.RecordBatch], columns: Sequence[ColumnT], selection: Selection
@@ -158,10 +135,6 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
         return list(map(self.field_of, table.columns)), identity
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
-        if selection.buckets and not selection.buckets.numbers:
-            # No row is wanted. `as_read` still runs, since it keeps what the latest read left out.
-            yield from self.as_read(systems, iter(()), (), selection)
-            return
         with self.session(systems) as session:
             table = self._describe(session)
             columns = self._columns_of(table, selection.columns)
@@ -169,47 +142,6 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
             # A read that is abandoned must end before its session does.
             with closing(session.batches(self._select(values, table, selection, keys))) as batches:
                 yield from self.as_read(systems, batches, columns, selection)
-
-    @property
-    def summing_database(self) -> SummingDatabase:
-        return self
-
-    def can_digest(self, selection: Selection) -> bool:
-        return not selection.window or self._window_condition(selection) is not None
-
-    def server(self, systems: Systems) -> Server:
-        key = (Server, self.connection)
-        if key not in systems.kept_by_sides:
-            with self.session(systems) as session:
-                systems.kept_by_sides[key] = Server(self.has_digest_functions(session), _is_behind_a_slow_link(session))
-        server: Server = systems.kept_by_sides[key]
-        return server
-
-    def count_rows(self, systems: Systems, selection: Selection) -> int:
-        with self.session(systems) as session:
-            [counted] = session.batches(self._select("COUNT(*)", self._describe(session), selection))
-        return int(counted[0][0].as_py())
-
-    @contextmanager
-    def at_one_moment(self, systems: Systems) -> Iterator[Self]:
-        with self.session(systems) as session:
-            self.prepare_digests(session)
-            yield replace(self, held_session=session)  # type: ignore[arg-type]
-
-    def digests(
-        self, systems: Systems, selection: Selection, digesting: Digesting
-    ) -> Generator[pa.RecordBatch, None, None]:
-        with self.session(systems) as session:
-            table = self._describe(session)
-            irregular = filter(None, (self.irregular_condition(selected.field) for selected in selection.columns))
-            sums = self._digest_sql(table, digesting).select_list(list(irregular))
-            with closing(session.batches(f"{self._select(sums, table, selection)} GROUP BY 1", pauses=True)) as batches:
-                for batch in batches:
-                    # MySQL sends every value as the bytes of its text.
-                    yield batch.cast(pa.schema([(name, pa.int64()) for name in batch.schema.names]))
-
-    def _digest_sql(self, table: DescribedTable[ColumnT], digesting: Digesting) -> DigestSql:
-        return self.digest_sql(digesting, self._columns_of(table, digesting.columns))
 
     def _describe(self, session: SqlSession[Any]) -> DescribedTable[ColumnT]:
         """The table's name and columns, typed as this database's own columns."""
@@ -237,8 +169,7 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
             conditions.append(in_window)
         if keys is not None:
             conditions += self.key_conditions(selection, self._columns_of(table, selection.columns), keys)
-        if buckets := selection.buckets:
-            conditions.append(self.is_one_of(self._digest_sql(table, buckets.digesting).bucket, buckets.numbers))
+        conditions += self.further_conditions(table, selection)
         if self.since:
             conditions.append(self._cursor_condition(self.since))
         return f"SELECT {values} FROM {table.sql} WHERE {' AND '.join(conditions)}"
@@ -275,15 +206,3 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
         cursor = self.identifier(since.cursor.name)
         start = since.start if isinstance(since.start, int) else self.time_literal(since.start)
         return f"({cursor} >= {start} OR {self.is_read_as_null(since.cursor)})"
-
-
-def _is_behind_a_slow_link(session: SqlSession[object]) -> bool:
-    """Times a transfer. The server's address would say too little, since a tunnel or a proxy is on loopback too."""
-    # A busy machine can slow one transfer down, so a narrow miss is tried again.
-    for _ in range(3):
-        started = time.perf_counter()
-        list(session.batches(f"SELECT REPEAT('{'x' * 100}', {_TIMED_BYTES // 100})"))
-        bytes_per_second = _TIMED_BYTES / (time.perf_counter() - started)
-        if not FAST_LINK_BYTES_PER_SECOND / 5 < bytes_per_second < FAST_LINK_BYTES_PER_SECOND:
-            break
-    return bytes_per_second < FAST_LINK_BYTES_PER_SECOND
