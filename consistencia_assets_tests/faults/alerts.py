@@ -75,8 +75,10 @@ class Alerts:
     def _hear_of_a_mass_loss(self, layer, size, may_come_again):
         """The message may have been written after any of those commands, since a delivery can be late."""
         untold = (mass - self._told_in_a_mass for mass in self._masses[layer])
-        mass = next((one for one in untold if max(ALERT_MIN, len(one - self._in_doubt)) <= size <= len(one)), None)
-        assert mass, f"alerted twice, or of nothing: {size} new in {layer}"
+        fitting = [one for one in untold if max(ALERT_MIN, len(one - self._in_doubt)) <= size <= len(one)]
+        assert fitting, f"alerted twice, or of nothing: {size} new in {layer}"
+        # Losses that have been acknowledged since may fit the count too, and the message is hardly about those.
+        mass = max(fitting, key=lambda one: len(one - self._in_doubt))
         (self._in_doubt if may_come_again else self._told_in_a_mass).update(mass)
 
     def _hear_of_persistent_losses(self, layer, size, may_come_again):

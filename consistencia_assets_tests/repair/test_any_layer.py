@@ -134,3 +134,20 @@ def test_one_pass_sends_each_layers_gaps_by_its_own_route(world, copier):
     assert copier.repair().send(Choice(), BRIEFLY).sent == 6
     assert (sorted(copier.received), sorted(pipeline.sent_ids)) == ([1, 2, 3, 4], ["id-u-a", "id-v-a"])
     assert world.verify().open_gaps == 0
+
+
+def test_only_a_pipeline_with_more_gaps_than_a_whole_days_limit_needs_a_person(world, copier):
+    world.declare(f"{{layers: {{ingestion: {{}}}}, comparisons: {{orders: {ORDERS}}}}}")
+    pipeline = world.with_healthy_invoices().start_pipeline()
+    world.log(row("U", "A"), row("V", "A"))
+    world.run()
+    world.given |= {"reprocess_apply": True, "reprocess_max": 3}
+    assert copier.repair().due().over_the_limit == 4
+
+    # The six gaps exceed the limit together, but each pipeline's fit in a day.
+    world.given["reprocess_max"] = 4
+    for _ in range(2):
+        assert copier.repair().due().over_the_limit == 0
+        copier.repair().send(Choice(automatic=True), BRIEFLY)
+        world.now += DAY
+    assert (len(copier.received), len(pipeline.sent_ids)) == (4, 2)

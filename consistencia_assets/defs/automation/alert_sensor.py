@@ -68,8 +68,8 @@ class AlertSweep:
     always_reads: bool
     # How long to wait for another process that is sending alerts.
     wait: timedelta
-    # Gives the number of gaps that are due for an unattended repair, or None if it is not known.
-    count_due: Callable[[], int | None]
+    # Gives the number of gaps that are due for repair and too many to be sent unattended, or None if it is not known.
+    count_over_the_limit: Callable[[], int | None]
     # How the command `tick` itself ended. It is None for the sensor.
     own_ending: Ending | None = None
 
@@ -94,13 +94,15 @@ def _tick(context: dg.SensorEvaluationContext, consistencia: Session) -> str:
     """One tick of the sensor. It returns the sentence that the UI shows, and fails if an alert was not delivered."""
     systems, layers = consistencia.systems, consistencia.project.layers
 
-    def count_due() -> int | None:
+    def count_over_the_limit() -> int | None:
         try:
-            return Repair(systems, layers).due().gaps
+            return Repair(systems, layers).due().over_the_limit
         except ConsistenciaError:  # The sensor that launches repairs fails with the cause.
             return None
 
-    sweep = AlertSweep(_STATE_KEY, always_reads=False, wait=timedelta(seconds=10), count_due=count_due)
+    sweep = AlertSweep(
+        _STATE_KEY, always_reads=False, wait=timedelta(seconds=10), count_over_the_limit=count_over_the_limit
+    )
     if not (alerted := send_outstanding_alerts(context.instance, systems, layers, sweep)):
         return "Nothing has changed."
     if alerted.messages:
@@ -150,14 +152,16 @@ def send_outstanding_alerts(
     # sent, so each `tick` in a new state directory would send it again.
     if sweep.own_ending and not warehouse_is_down:
         endings.append(sweep.own_ending)
-    due = sweep.count_due() if systems.settings.reprocess_apply and not warehouse_is_down else None
+    over_the_limit = (
+        sweep.count_over_the_limit() if systems.settings.reprocess_apply and not warehouse_is_down else None
+    )
     occasion = Occasion(
         layers,
         endings,
         stale,
         is_under_way=is_under_way,
         warehouse_is_down=warehouse_is_down,
-        repairs_due=due,
+        over_the_limit=over_the_limit,
         overdue=overdue,
     )
     alerted = alert(instance, systems, occasion, wait=sweep.wait)

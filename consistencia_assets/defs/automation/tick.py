@@ -113,7 +113,7 @@ def tick(launcher: Launcher, systems: Systems, canary_wait: float) -> TickResult
             wait=timedelta(minutes=5),
             # How the tick itself ended. It is no Dagster run, so its run id is empty.
             own_ending=Ending("", TICK, time.time(), failure, remedy),
-            count_due=lambda: result.due.gaps if result.due else None,
+            count_over_the_limit=lambda: result.due.over_the_limit if result.due else None,
         )
         result.alerted = send_outstanding_alerts(instance, systems, layers, sweep) or Alerted()
         if result.alerted.messages:

@@ -8,18 +8,18 @@ from consistencia_assets.tracking.alerts.subjects import Subject
 
 
 def over_the_limit(due: int, most: int, memory: AlertMemory) -> Iterator[Change]:
-    """Yields an alert if `due`, the number of gaps that are ready for repair, is over the daily limit `most`.
+    """Yields an alert about `due` gaps that are ready for repair, but whose pipeline has over `most` of them.
 
-    `memory` notes the alert, so that it is not repeated while the number stays over the limit. There is no alert if the
-    gaps exceed only what is left of today's limit, since they are sent the next day.
+    `most` is the daily limit. `memory` notes the alert, so that it is not repeated while there are such gaps. There is
+    no alert for gaps that exceed only what is left of today's limit, since they are sent on a later day.
     """
-    was_alerted, memory.over_the_limit = memory.over_the_limit, due > most
-    if due > most and not was_alerted:
+    was_alerted, memory.over_the_limit = memory.over_the_limit, due > 0
+    if due and not was_alerted:
         yield Change(
             Subject("reprocess"),
             f"{due:,} gaps are due for repair, which is over REPROCESS_MAX",
             "failure",
-            [f"At most {most:,} may be sent unattended in a day, so none is."],
+            [f"At most {most:,} may be sent unattended in a day, so none of these is."],
             # The alert's advice: first start whatever writes the copy, and then run `reprocess`.
             "start the pipeline",
             needs_a_run=True,

@@ -46,8 +46,8 @@ class Occasion:
     warehouse_is_down: bool = False
     # The counts of gaps, if the run has just made them.
     counted: GapCounts | None = None
-    # How many gaps are due for an unattended repair, if that is known.
-    repairs_due: int | None = None
+    # How many gaps are due for repair and too many to be sent unattended, if that is known.
+    over_the_limit: int | None = None
     # All the layers of the project, if `layers` has only some.
     in_use: Sequence[Layer] = ()
     # The names of the feeds that are known to be overdue for a load.
@@ -151,9 +151,9 @@ def _find_changes(occasion: Occasion, news: News, states: dict[str, State], *, c
         if new := news.of_job(ending, states.setdefault(ending.job, State())):
             changes[ending.job] += new
             run_ids[ending.job] = ending.run_id
-    if occasion.repairs_due is not None and can_count_repairs:
+    if occasion.over_the_limit is not None and can_count_repairs:
         memory = states.setdefault("reprocess", State()).memory
-        if new := list(over_the_limit(occasion.repairs_due, news.settings.reprocess_max, memory)):
+        if new := list(over_the_limit(occasion.over_the_limit, news.settings.reprocess_max, memory)):
             changes["reprocess"] += new
     if _is_incident_over(occasion.layers, news, states):
         # The failures of repairs are forgotten, so that the same failure is news again in the next incident.

@@ -55,6 +55,8 @@ class Due:
     to_verify: int = 0
     # The number of today's automatic passes that sent their canaries and went no further.
     stopped_passes: int = 0
+    # The number of due gaps that only a person can send, because their route has more of them than a day's whole limit.
+    over_the_limit: int = 0
 
 
 def find_due(systems: Systems, layers: Sequence[Layer]) -> Due:
@@ -70,6 +72,7 @@ def find_due(systems: Systems, layers: Sequence[Layer]) -> Due:
         held_back=None if None in holds else holds[0],
         to_verify=sum(due.to_verify for due in routes),
         stopped_passes=sum(due.stopped_passes for due in routes),
+        over_the_limit=sum(due.gaps for due in routes if due.gaps > systems.settings.reprocess_max),
     )
 
 

@@ -59,6 +59,8 @@ def killed_in_a_tick(day):
 def tick_may_not_send(day):
     """Repairs are switched off, or more are due than one day allows."""
     losses, before = _persistent_losses(day, 3), _sent(day)
-    result = _tick(day, **day.random.choice([{"REPROCESS_APPLY": "false"}, {"REPROCESS_MAX": "1"}]))
-    assert _sent(day) == before, f"sent more than was allowed: {result.output}"
+    settings = day.random.choice([{"REPROCESS_APPLY": "false"}, {"REPROCESS_MAX": "1"}])
+    result = _tick(day, **settings)
+    # The other pipeline may have a single gap, which fits in the limit.
+    assert _sent(day) - before <= int(settings.get("REPROCESS_MAX", 0)), f"sent more than was allowed: {result.output}"
     assert result.code == 1, f"exit {result.code} with something missing or different: {losses}"
