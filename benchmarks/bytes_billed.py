@@ -25,7 +25,7 @@ from sqlglot.optimizer.scope import traverse_scope
 from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.tracking.ledgers import LEDGERS
 from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
-from consistencia_assets.warehouse.interface import Identifier, WorkTable
+from consistencia_assets.warehouse.interface import Expression, Identifier, WorkTable
 from consistencia_assets_tests.support.world import NOW, World
 
 SCALE, LOSSES, LEAST = 100, 50, 10 * 2**20
@@ -118,9 +118,16 @@ def price(warehouse, query, users_tables):
     data = {
         name: pq.read_table(warehouse._path(table)) if isinstance(table, WorkTable) else users_tables.get(str(table))
         for name, table in query.tables.items()
-        if not isinstance(table, Identifier)
+        if not isinstance(table, Identifier | Expression)
     }
-    text = re.sub(r"\{(\w+)\}", lambda one: f"t_{one[1]}" if one[1] in data else query.tables[one[1]].name, query.text)
+
+    def filled(placeholder):
+        named = query.tables[name := placeholder[1]]
+        if isinstance(named, Expression):
+            return named.text.replace("{column}", named.column)
+        return f"t_{name}" if name in data else named.name
+
+    text = re.sub(r"\{(\w+)\}", filled, query.text)
     tree = sqlglot.parse_one(text, read="bigquery")
     columns = {
         name: OURS[query.tables[name].name] if rows is None else rows.column_names for name, rows in data.items()

@@ -99,8 +99,9 @@ class Scenarios:
     def history(self):
         self._execute(f"""
             CREATE TABLE syntage.with_history AS
-            SELECT {COPY} AS uuid, id, rfc, issuedat - copy * INTERVAL 100 DAY AS issuedat, updatedat, load_dts
-            FROM range(11) AS copies(copy), syntage.invoices
+            SELECT {COPY} AS uuid, id, rfc, issuedat - age AS issuedat, updatedat - age AS updatedat,
+                load_dts - age AS load_dts
+            FROM (SELECT copy, copy * INTERVAL 100 DAY AS age FROM range(11) AS copies(copy)), syntage.invoices
         """)
         show("ten times the history outside the window", self._exact_run("lost", LOG_TABLE="syntage.with_history"))
         self._execute("DROP TABLE syntage.with_history")

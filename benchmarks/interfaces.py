@@ -148,6 +148,8 @@ def of_declared(timed, comparisons, feeds, rows, earlier, *, daemon):
     for table, (name, *times) in _RUNS_OF_COMPARISONS.items():
         copies = f"SELECT t.* REPLACE (other AS {name}) FROM report.{table} AS t, unnest({others}::TEXT[]) AS u(other)"
         timed.execute(f"INSERT INTO report.{table} {copies}; {_with_history(table, earlier, '1 DAY', *times)}")
+    # Dagster has seen none of those runs, so the next one reports the checks of every layer, as in a new home.
+    timed("run c0 --json", 1, '"missing": 1,', name="run of a comparison, with every layer new to Dagster")
     timed("run c0 --json", 1, '"missing": 1,', name="run of a comparison, a later one")
     timed("status --json", 1, '"open_gaps": 1,', name="status, the first in its home")
     shown = timed("status --json", 1, '"open_gaps": 1,', name="status", is_quick=True)
