@@ -23,6 +23,7 @@ from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import traverse_scope
 
 from consistencia_assets.invoices.catalogue import LAYERS
+from consistencia_assets.tracking.english_views import GAPS_VIEW
 from consistencia_assets.tracking.ledgers import LEDGERS
 from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.warehouse.interface import Expression, Identifier, WorkTable
@@ -34,7 +35,8 @@ INVOICES, DAYS = 66_700_000 // SCALE, 1464
 # Invoices of every day in the rest of the last year are written again, 31,000 in all.
 REWRITTEN = f"n % 400 = 0 AND n BETWEEN {INVOICES * 91 // DAYS} AND {INVOICES * 365 // DAYS}"
 WRITTEN_AT = NOW - timedelta(hours=30)
-OURS = {one.name: one.names for one in (*LEDGERS, *(t for layer in LAYERS for t in layer.report.tables.values()))}
+REPORTS = [table for layer in LAYERS for table in layer.report.tables.values()]
+OURS = {one.name: one.names for one in (*LEDGERS, GAPS_VIEW, *REPORTS)}
 
 _INVOICES = f"""
 SELECT n, md5('u' || n)::UUID::VARCHAR AS uuid, md5('i' || n)::UUID::VARCHAR AS id,

@@ -35,12 +35,13 @@ class Promises:
             self.orders.require_whole(report, written_meanwhile)
             for mailroom in self.world.mailrooms.values():
                 mailroom.require_whole(report)
-            gaps = report.gaps()
+            gaps, looked_up = report.gaps(), {(loss.layer, *loss.gap[:2]) for loss in self.losses.open()}
             self._gaps_close_on_evidence(report, gaps)
             runs = report.rows("consistencia_ejecuciones", "run_id, layer, report_run_id")
             for run in (run for run in runs if run["report_run_id"] and run["run_id"] not in self._runs):
                 self._runs.add(run["run_id"])
                 self._result_is_exact(report, run, written_meanwhile)
+            self._lookups_open_only_what_is_so(gaps, looked_up)
             self._tables_are_whole(report, gaps, {run["report_run_id"] for run in runs})
         for result in results:
             assert "Unexpected" not in result.output, f"not a clear error: {result.output}"
@@ -120,6 +121,20 @@ class Promises:
             self.differences.require_no_false_alarm(loss.layer, gap, wrong)
             self.losses.open_by_a_look(loss.layer, gap, wrong.columns)
 
+    def _lookups_open_only_what_is_so(self, gaps, looked_up):
+        """The lookup of an open gap's key may find something else wrong with that key, and open a gap for it too."""
+        world = self.world
+        for layer, gap in self._open(gaps):
+            if (layer, *gap[:2]) in looked_up and not self.losses.find(layer, gap):
+                wrong = ORACLES[layer].differences(world.answered, world.columns)
+                assert gap in wrong, f"not exact: a lookup opened {gap}, which is not so"
+                self.losses.open_by_a_look(layer, gap, wrong[gap].columns)
+
+    def _open(self, gaps):
+        """The layer and the gap of each stored gap that has not closed."""
+        closed = {gap_id for gap_id, why, at in self._closures if why != "vencido" or at <= self.world.now}
+        return [name for gap_id, name in gaps.items() if gap_id not in closed]
+
     def _tables_are_whole(self, report, gaps, published):
         """Each published run has been checked row by row, so none may have gone, and no other may have a row."""
         tables = [f"{prefix}_{part}" for prefix in PREFIXES.values() for part in ("detail", "missing", "anomalies")]
@@ -129,8 +144,7 @@ class Promises:
         for table in (*tables, "comparison_differences"):
             strays = {row["run_id"] for row in report.rows(table, "DISTINCT run_id")} - published
             assert not strays, f"not whole: {table} has rows of a run that is not in the ledger"
-        closed = {gap_id for gap_id, why, at in self._closures if why != "vencido" or at <= self.world.now}
-        still_open = Counter(name for gap_id, name in gaps.items() if gap_id not in closed)
+        still_open = Counter(self._open(gaps))
         _require_equal("not whole", dict(still_open), {(loss.layer, loss.gap): 1 for loss in self.losses.open()})
 
     def _exit_code_is_true(self, arguments, code, written_meanwhile):
