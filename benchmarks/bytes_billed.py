@@ -126,8 +126,8 @@ def price(warehouse, query, users_tables):
     def filled(placeholder):
         named = query.tables[name := placeholder[1]]
         if isinstance(named, Expression):
-            return named.text.replace("{column}", named.column)
-        return f"t_{name}" if name in data else named.name
+            return named.text.replace("{column}", f"`{named.column}`")
+        return f"t_{name}" if name in data else f"`{named.name}`"
 
     text = re.sub(r"\{(\w+)\}", filled, query.text)
     tree = sqlglot.parse_one(text, read="bigquery")
@@ -179,7 +179,8 @@ def price_a_day(world, tables, title, **settings):
         def priced(warehouse, query, billed=billed):
             is_view = query.name.startswith(("consistencia_", "faltantes_"))
             for name, size in () if is_view else price(warehouse, query, tables).items():
-                billed[f"{query.name} of the {name}" if name in ("log", "model") else "our own tables"] += size
+                table = str(query.tables[name])
+                billed[f"{query.name} of {table}" if table in tables else "our own tables"] += size
             return translate(warehouse, query)
 
         with patch.object(DuckDBWarehouse, "_sql", priced):

@@ -3,7 +3,7 @@
 -- `secuencia` is the serial number of a published run.
 SELECT
     run_at AS run
-    {% for column, name in counts %}, {{ column }} AS {{ name }}{% endfor %}
+    {% for column, name in counts %}, {{ column }} AS {{ name }} {% endfor %}
 FROM {{ summary }}
 ORDER BY secuencia DESC, run_at DESC
 LIMIT 200
