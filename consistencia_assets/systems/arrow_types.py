@@ -70,7 +70,7 @@ def as_read(values: pa.Array, field: Field) -> pa.Array:
     match field.kind:
         case "interval":
             counts, digits = values.cast(pa.int64()).to_pylist(), _DIGITS[values.type.unit]
-            return pa.array([None if count is None else _duration_text(count, digits) for count in counts], pa.string())
+            return pa.array([None if count is None else duration_text(count, digits) for count in counts], pa.string())
         case "timestamp" if field.digits > 6:
             # A TIMESTAMP keeps only six digits, so this is read as text. The view drops the zone, which leaves UTC.
             return values.cast(pa.timestamp("ns", values.type.tz)).view(pa.timestamp("ns")).cast(pa.string())
@@ -87,7 +87,7 @@ def as_read(values: pa.Array, field: Field) -> pa.Array:
     return values
 
 
-def _duration_text(count: int, digits: int) -> str:
+def duration_text(count: int, digits: int) -> str:
     """A duration as HH:MM:SS and a fraction. `count` is in units of which 10**digits make a second."""
     seconds, fraction = divmod(abs(count), 10**digits)
     clock = f"{'-' if count < 0 else ''}{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"

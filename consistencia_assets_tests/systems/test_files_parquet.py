@@ -3,6 +3,7 @@ import uuid
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -69,6 +70,18 @@ def test_it_is_compared_with_a_csv_by_meaning(world):
     }
     text = "id;n;at;tags;note\n7;0,10;27/07/2026 12:00;{};\n8;2;27/07/2026 12:00;;\n".format(json.dumps(["a"]))
     assert diff(world, write_table(world, columns), write(world, "b.csv", text))["by_column"] == {"at": 1}
+
+
+def test_intervals_that_duckdb_wrote_are_compared_by_meaning(world):
+    def write_intervals(name, *texts):
+        rows = "SELECT unnest(range(len($1))) AS id, unnest($1)::INTERVAL AS took"
+        duckdb.sql(rows, params=[texts]).write_parquet(str(world.folder / name))
+        return name
+
+    source = write_intervals("a.parquet", "1 day", "14 months 1.5 seconds", None, "1 month")
+    same = write_intervals("b.parquet", "24 hours", "1 year 2 months 1500 ms", None, "1 month")
+    other = write_intervals("c.parquet", "1 day", "14 months 1.501 seconds", "0 days", "30 days")
+    assert (diff(world, source, same), diff(world, source, other)["by_column"]) == ({}, {"took": 3})
 
 
 def test_one_that_is_cut_off_or_damaged_is_refused(world):

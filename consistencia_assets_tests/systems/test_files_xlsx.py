@@ -96,6 +96,26 @@ def test_a_cell_with_no_value_to_compare_is_refused(world, cell, edits, message)
         read(world, edit_book(world, write_book(world, Data=[["id", "x"], [1, cell]]), *edits))
 
 
+@pytest.mark.parametrize("rows_above", [0, 3000])
+def test_a_placeholder_in_any_cell_of_an_array_formula_is_refused(world, rows_above):
+    """The first rows go to the XML parser, and those far below are split by Arrow."""
+
+    def write_doubles(results):
+        with xlsxwriter.Workbook(world.folder / "a.xlsx") as book:
+            sheet = book.add_worksheet()
+            sheet.write_row(0, 0, ["id", "twice", "other"])
+            for line in range(1, rows_above + 5):
+                sheet.write_row(line, 0, [line, 0, 0])
+            sheet.write_array_formula(rows_above + 1, 1, rows_above + 3, 1, "{=A:A*2}", None, results[0])
+            sheet.write_column(rows_above + 2, 1, results[1:])
+        return "a.xlsx"
+
+    with raises_in_full(SystemFault, match=f"the cell B{rows_above + 4} has a formula with no stored value"):
+        read(world, write_doubles([2, 4, 0]))
+    # The zeros above, below and beside the range are data.
+    assert read(world, write_doubles([2, 4, 6]))["twice"] == [*["0"] * rows_above, "2", "4", "6", "0"]
+
+
 def test_rows_beyond_the_size_that_a_sheet_states_are_read(world):
     name = write_book(world, Data=[["id", "x"], [1, 2], [3, 4]])
     assert read(world, edit_book(world, name, ('ref="A1:B3"', 'ref="A1:A2"'))) == {"id": ["1", "3"], "x": ["2", "4"]}

@@ -1,5 +1,6 @@
 """Reads a Parquet file. Unlike those of a CSV, its columns have declared types."""
 
+import struct
 from collections.abc import Iterator, Sequence
 from typing import IO
 
@@ -7,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from consistencia_assets.core.foreign import foreign
-from consistencia_assets.systems.arrow_types import as_read, field_of
+from consistencia_assets.systems.arrow_types import as_read, duration_text, field_of
 from consistencia_assets.systems.files.formats import Unreadable, require_size, require_width, translating_errors
 from consistencia_assets.systems.side import Field, Selection
 from consistencia_assets.warehouse.interface import BATCH_ROWS
@@ -18,8 +19,12 @@ _BYTES_IN_A_BATCH = 32_000_000
 def parquet_fields(file: IO[bytes], name: str) -> Sequence[Field]:
     """The file's columns. `name` names the file in messages."""
     with translating_errors(name, OSError):
+        parquet = _open(file, name)
         # A name that is repeated is listed once, and is refused only if it is read.
-        return list({field.name: field_of(field.name, field.type) for field in _open(file, name).schema_arrow}.values())
+        fields = {field.name: field_of(field.name, field.type) for field in parquet.schema_arrow}
+        return list(
+            (fields | {column: Field(column, "interval", "INTERVAL") for column in _intervals(parquet)}).values()
+        )
 
 
 def parquet_batches(file: IO[bytes], name: str, selection: Selection) -> Iterator[pa.RecordBatch]:
@@ -31,11 +36,31 @@ def parquet_batches(file: IO[bytes], name: str, selection: Selection) -> Iterato
         names = list(dict.fromkeys(field.name for field in fields))
         if twice := [column for column in names if len(parquet.schema_arrow.get_all_field_indices(column)) > 1]:
             raise Unreadable(name, f"two columns are named {foreign(twice[0], 'alike')}. Rename one.")
+        intervals = _intervals(parquet)
         for batch in parquet.iter_batches(min(max(1, rows), BATCH_ROWS), columns=names):
             columns = [
-                as_read(batch[field.name], field).cast(to.type) for field, to in zip(fields, schema, strict=True)
+                _interval_texts(batch[field.name]) if field.name in intervals else as_read(batch[field.name], field)
+                for field in fields
             ]
-            yield pa.RecordBatch.from_arrays(columns, schema=schema)
+            cast = [column.cast(to.type) for column, to in zip(columns, schema, strict=True)]
+            yield pa.RecordBatch.from_arrays(cast, schema=schema)
+
+
+def _intervals(parquet: pq.ParquetFile) -> set[str]:
+    """The names of the columns of Parquet's type INTERVAL, which DuckDB writes. Arrow takes these for plain bytes."""
+    return {
+        column.name for column in parquet.schema if column.converted_type == "INTERVAL" and column.path == column.name
+    }
+
+
+def _interval_texts(values: pa.Array) -> pa.Array:
+    """The intervals as PostgreSQL writes them. Each is stored as its months, its days and its milliseconds."""
+
+    def text(stored: bytes) -> str:
+        months, days, milliseconds = struct.unpack("<III", stored)
+        return f"{months} mons {days} days {duration_text(milliseconds, 3)}"
+
+    return pa.array([None if stored is None else text(stored) for stored in values.to_pylist()], pa.string())
 
 
 def _open(file: IO[bytes], name: str) -> pq.ParquetFile:

@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 from openpyxl.formula.tokenizer import TokenizerError
 from openpyxl.formula.translate import Translator, TranslatorError
 from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format
-from openpyxl.utils import get_column_letter
+from openpyxl.utils import get_column_letter, range_boundaries
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
+from openpyxl.xml.constants import MAX_COLUMN, MAX_ROW
 
 from consistencia_assets.systems.files.expected import Expected
 from consistencia_assets.systems.files.formats import Damaged, Unreadable, require_size, translating_errors
@@ -95,6 +96,8 @@ class XlsxWorkbook(Workbook):
                     cells = _in_order(cells, last_line)
                     last_line = cells["line"][-1].as_py()
                     formulas.remember_shared(cells)
+                    if self._is_uncalculated:
+                        cells = formulas.spread_arrays(cells)
                     yield from (self._as_text(some, formulas, shows_formulas) for some in self._cut_by_length(cells))
 
     def _cut_by_length(self, cells: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
@@ -163,6 +166,23 @@ class _Formulas:
     def __init__(self) -> None:
         # Of the cells that share a formula, only the first has its text. This has that cell for each such group.
         self._first_cells: dict[str, dict[str, Any]] = {}
+        # For each column, the last line that an array formula of the cells so far fills.
+        self._filled_down_to: dict[int, int] = {}
+
+    def spread_arrays(self, cells: pa.RecordBatch) -> pa.RecordBatch:
+        """Gives an empty formula to each further cell that an array formula fills, since its value is a result too."""
+        fills_several = pc.match_substring(cells["fills"], ":")
+        if not (fills_several.true_count or self._filled_down_to):
+            return cells
+        is_filled = []
+        for line, column, fills in zip(*(cells[name].to_pylist() for name in ("line", "column", "fills")), strict=True):
+            if fills:
+                # A range such as B:B has no last line.
+                _, _, last_column, last_line = range_boundaries(fills)
+                self._filled_down_to |= dict.fromkeys(range(column, last_column or MAX_COLUMN), last_line or MAX_ROW)
+            is_filled.append(line <= self._filled_down_to.get(column, 0))
+        formulas = pc.coalesce(cells["formula"], pc.if_else(is_filled, "", None))
+        return cells.set_column(cells.schema.get_field_index("formula"), "formula", formulas)
 
     def remember_shared(self, cells: pa.RecordBatch) -> None:
         for cell in cells.filter(pc.and_(cells["group"].is_valid(), pc.not_equal(cells["formula"], ""))).to_pylist():

@@ -24,6 +24,7 @@ T = TypeVar("T")
 NAMESPACE = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 # A cell as it is stored. `line` counts from 1 and `column` from 0. `type` and `style` are the attributes t and s.
 # `value` and `formula` are NULL in a cell that has none. `group` is the number by which several cells share a formula.
+# `fills` is the range that an array formula fills, such as B2:B9. Only the range's first cell has it, and the formula.
 _CELL = pa.schema(
     {
         "line": pa.int64(),
@@ -33,6 +34,7 @@ _CELL = pa.schema(
         "value": pa.string(),
         "formula": pa.string(),
         "group": pa.string(),
+        "fills": pa.string(),
     }
 )
 # Excel's own limit on the rows of a sheet.
@@ -104,6 +106,7 @@ class SheetReader:
         after_formula = pc.add(after_cell, formulas.is_valid().cast(pa.int64()))
         is_inline = pc.starts_with(tags, "i").take(after_formula)
         is_value = pc.or_(pc.starts_with(tags, "v"), pc.starts_with(tags, "t"))
+        array_formulas = pc.if_else(pc.match_substring_regex(formulas, '^[^>]* t="array"'), formulas, None)
         arrays = [
             lines.take(row_of_cell),
             pa.array(columns, pa.int64()).take(letters.indices),
@@ -112,12 +115,13 @@ class SheetReader:
             _text_after(tags_at(pc.add(after_formula, is_inline.cast(pa.int64())), is_value)),
             _text_after(formulas),
             pc.struct_field(pc.extract_regex(formulas, r'^[^>]* si="(?P<group>[^"]*)"'), 0),
+            pc.struct_field(pc.extract_regex(array_formulas, r'^[^>]* ref="(?P<fills>[^"]*)"'), 0),
         ]
         return pa.record_batch(arrays, schema=_CELL)
 
     def _parse(self, rows: Iterator[Element]) -> pa.RecordBatch:
         """The cells of rows in any form."""
-        cells = []
+        cells: list[tuple[object, ...]] = []
         for row in rows:
             self._start_row(int(float(row.get("r", self._line + 1))))
             column = 0
@@ -125,9 +129,13 @@ class SheetReader:
                 column = coordinate_to_tuple(name)[1] if (name := cell.get("r")) else column + 1
                 inline, formula = cell.find(f"{NAMESPACE}is"), cell.find(f"{NAMESPACE}f")
                 value = cell.findtext(f"{NAMESPACE}v") if inline is None else _joined_runs(inline)
-                written = (None, None) if formula is None else (formula.text or "", formula.get("si"))
-                cells.append((self._line, column - 1, cell.get("t", "n"), int(cell.get("s") or 0), value, *written))
-        return pa.record_batch(list(zip(*cells, strict=True)) or [[]] * len(_CELL), schema=_CELL)
+                stored = (self._line, column - 1, cell.get("t", "n"), int(cell.get("s") or 0), value)
+                if formula is None:
+                    cells.append((*stored, None, None, None))
+                else:
+                    fills = formula.get("ref") if formula.get("t") == "array" else None
+                    cells.append((*stored, formula.text or "", formula.get("si"), fills))
+        return pa.record_batch(list(zip(*cells, strict=True)) or [()] * len(_CELL), schema=_CELL)
 
 
 def _read_elements(
