@@ -141,8 +141,8 @@ class Subquery:
 class Expression:
     """A GoogleSQL expression of ours for one column. It is translated by itself, and put into a query last.
 
-    Tables with as many columns then share the translation of their queries, which takes longer than running a small
-    one.
+    Translating a query for DuckDB takes longer than running it on a small table. With their columns' expressions kept
+    apart, all tables that have the same number of columns need only one translation of each query.
     """
 
     text: str

@@ -127,9 +127,9 @@ class PlacedPart:
     partition: Mapping[str, str | None]
 
     def batches(self, selection: Selection) -> Iterator[pa.RecordBatch]:
-        """Streams the selection of the side's columns.
+        """Streams the selected columns from this file.
 
-        One that the file lacks has its partition's value, or is NULL.
+        A column that the file lacks gets the value that its folder gives it, as in `day=2026-07-27/`, or else NULL.
         """
         present = [one for one in selection.columns if one.field.name in self.names]
         own = [replace(one, field=replace(one.field, name=self.names[one.field.name])) for one in present]
