@@ -19,6 +19,8 @@ from consistencia_assets.systems.side import DigestedColumn, Digesting, Field
 KEYS_PER_BUCKET = 64
 # A hash is cut to this many hexadecimal digits, so that it fits in every system's signed integer.
 HASH_DIGITS = 15
+# What stands for NULL in a row's text. It is not empty, because MariaDB has a mode in which an empty text is NULL.
+NULL_MARK = "N"
 # A function of PostgreSQL takes at most 100 arguments, and a column needs up to three.
 _COLUMNS_PER_GROUP = 32
 # The microseconds from 1970 to the year 10000.
@@ -140,15 +142,15 @@ class DigestSql(ABC):
         return self.hash(self._row_text(self._key))
 
     def _row_text(self, columns: Sequence[tuple[DigestedColumn, str]], *first: str) -> str:
-        """The values with bars between them. Only NULL is empty, and a value that may have a bar follows its length."""
+        """The values with bars between them. A value that could have a bar, or be NULL_MARK, follows its length."""
         if len(columns) > _COLUMNS_PER_GROUP:
             starts = range(0, len(columns), _COLUMNS_PER_GROUP)
             return self.separated([*first, *(self._row_text(columns[n : n + _COLUMNS_PER_GROUP]) for n in starts)])
-        # `separated` skips what is NULL, so each column gives either its value or the empty text.
+        # `separated` skips what is NULL, so each column gives either its value or the mark.
         parts = list(first)
         for column, value in columns:
             text = self._written(column, value)
-            parts.append(f"CASE WHEN {self.is_null(column.field, value)} THEN '' END")
+            parts.append(f"CASE WHEN {self.is_null(column.field, value)} THEN '{NULL_MARK}' END")
             parts += [self.number(self.byte_length(self.text(text))), text] if column.may_be_any_text else [text]
         return self.separated(parts)
 

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
@@ -17,6 +18,7 @@ from consistencia_assets.compare.reports.causes import likely_causes
 from consistencia_assets.compare.tables import digests
 from consistencia_assets.compare.tables.sides import TableSides
 from consistencia_assets.core.window import Window
+from consistencia_assets.systems.digests import NULL_MARK
 from consistencia_assets.systems.mysql.side import MySqlTable
 from consistencia_assets.systems.postgres.side import PostgresTable
 from consistencia_assets.systems.sql import summing
@@ -81,6 +83,7 @@ SPELLED = VALUES | {
         "\\",
         "\\x61",
         "NULL",
+        NULL_MARK,
     ],
     "TIMESTAMP": VALUES["TIMESTAMP"] + FAR_TIMES,
     "DATETIME": VALUES["DATETIME"] + [moment.replace(tzinfo=None) for moment in FAR_TIMES],
@@ -294,11 +297,12 @@ def test_a_decimal_with_no_whole_digit_is_not_null_and_equals_itself(world, plac
     assert (some(counts.kinds), matched_rows) == ({"different": 1}, 2)
 
 
-def test_a_feeds_proof_tells_null_from_an_empty_text_where_its_copy_holds_numbers_as_text(world, shop):
+@pytest.mark.parametrize("text", ["", NULL_MARK])
+def test_a_feeds_proof_tells_null_from_any_text_where_its_copy_holds_numbers_as_text(world, shop, text):
     shop.execute("CREATE TABLE orders (id, v) AS VALUES (0, 1e60), (64, NULL), (128, NULL)")
     fed = Fed(world)
     fed.load()
-    fed.execute("UPDATE TARGET SET v = '' WHERE id = 64")
+    fed.execute(f"UPDATE TARGET SET v = '{text}' WHERE id = 64")
     assert fed.prove() == {"different": 1}
 
 
@@ -340,13 +344,72 @@ def test_an_abandoned_query_does_not_go_on_in_the_server(world, places, system):
     side, database = places.made_by(system, "CREATE TABLE t (id int)"), places.database(system)
 
     def running():
-        return database.execute("SELECT 1 FROM information_schema.processlist WHERE info LIKE 'SELECT BENCHMARK%'")
+        return database.execute("SELECT 1 FROM information_schema.processlist WHERE info LIKE '/*%BENCHMARK%'")
 
     endless = "SELECT BENCHMARK(2000000000, SHA2(RAND(), 256))"
     with side.session(world.systems()) as session, closing(session.batches(endless, pauses=True)) as batches:
         next(batches)
         wait_until(running, "the query to start", 30)
     assert wait_until(lambda: not running(), "the query to end", 30)
+
+
+@pytest.mark.parametrize("system", ["mariadb"])
+def test_a_null_that_moves_to_another_column_is_found_where_an_empty_text_is_null(world, places, system):
+    places.made_by(system, "CREATE TABLE a (id int PRIMARY KEY, debit int, credit int); CREATE TABLE b LIKE a")
+    side = places.made_by(system, "INSERT INTO a VALUES (1, 5, NULL); INSERT INTO b VALUES (1, NULL, 5)", "a")
+    database = places.database(system)
+    [(usual,)] = database.execute("SELECT @@GLOBAL.sql_mode")
+    database.execute("SET GLOBAL sql_mode = 'ORACLE,EMPTY_STRING_IS_NULL'")
+    try:
+        assert some(summed(world, side, replace(side, table="b"))[0].kinds) == {"different": 1}
+    finally:
+        database.execute(f"SET GLOBAL sql_mode = '{usual}'")
+
+
+PARTITIONED = """
+    CREATE TABLE t (id int8) PARTITION BY RANGE (id);
+    CREATE TABLE kept PARTITION OF t FOR VALUES FROM (0) TO (640);
+    CREATE TABLE reloaded PARTITION OF t FOR VALUES FROM (640) TO (999)"""
+INHERITED = "CREATE TABLE t (id int8); CREATE TABLE kept () INHERITS (t); CREATE TABLE reloaded () INHERITS (t)"
+UNITED = (
+    "CREATE TABLE kept (id int8); CREATE TABLE reloaded (id int8); CREATE VIEW t AS TABLE kept UNION TABLE reloaded"
+)
+TRUNCATED = "TRUNCATE reloaded; INSERT INTO reloaded SELECT generate_series(640, 649)"
+SWAPPED = """
+    INSERT INTO staged SELECT generate_series(640, 649);
+    ALTER TABLE t DETACH PARTITION reloaded; ALTER TABLE t ATTACH PARTITION staged FOR VALUES FROM (640) TO (999)"""
+
+
+@pytest.mark.parametrize("fewest_summed_rows", [0, 10**9], ids=["digests", "whole"])
+@pytest.mark.parametrize(
+    ("tables", "reload"),
+    [(PARTITIONED, TRUNCATED), (INHERITED, TRUNCATED), (UNITED, TRUNCATED), (PARTITIONED, SWAPPED)],
+    ids=["partition", "heir", "view", "swap"],
+)
+def test_the_rows_of_a_table_that_is_being_reloaded_are_not_overlooked(
+    world, places, postgres_server, monkeypatch, fewest_summed_rows, tables, reload
+):
+    """The source has 650 rows at every moment. A snapshot from before the reload's commit would see only 640."""
+    monkeypatch.setattr(digests, "MIN_ROWS", fewest_summed_rows)
+    filled = "INSERT INTO kept SELECT generate_series(0, 639); INSERT INTO reloaded SELECT generate_series(640, 649)"
+    source = places.made_by("postgresql", f"CREATE TABLE staged (id int8); {tables}; {filled}")
+    target, database = table(world, "FROM range(640) AS t (id)"), places.database("postgresql")
+
+    with ThreadPoolExecutor(1) as thread, database.connect() as connection, connection.cursor() as loader:
+        loader.execute(f"BEGIN; {reload}")
+        result = thread.submit(result_of, world, Comparison(source, target, ("id",)), None)
+        wait_until(lambda: database.execute("SELECT 1 FROM pg_locks WHERE NOT granted"), "the read to wait", 30)
+        loader.execute("COMMIT")
+        (counts, *_), _ = result.result()
+    assert (counts.source_rows, some(counts.kinds)) == (650, {"missing": 10})
+
+
+def test_a_reload_that_was_rolled_back_does_not_stop_digests(world, places, postgres_server):
+    source = places.made_by("postgresql", "CREATE TABLE t (id) AS VALUES (1), (64)")
+    with places.database("postgresql").connect() as connection, connection.cursor() as loader:
+        loader.execute("BEGIN; TRUNCATE t; ROLLBACK")
+    counts, *_, matched_rows = summed(world, source, source)
+    assert (counts.found, matched_rows) == (0, 2)
 
 
 @pytest.mark.parametrize("written", ["postgresql", "mysql", "warehouse"])

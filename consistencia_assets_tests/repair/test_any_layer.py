@@ -151,3 +151,15 @@ def test_only_a_pipeline_with_more_gaps_than_a_whole_days_limit_needs_a_person(w
         copier.repair().send(Choice(automatic=True), BRIEFLY)
         world.now += DAY
     assert (len(copier.received), len(pipeline.sent_ids)) == (4, 2)
+
+
+def test_a_pipeline_with_a_new_gap_each_day_does_not_use_up_the_limit_for_another(world, copier):
+    world.declare(f"{{layers: {{ingestion: {{}}}}, comparisons: {{orders: {ORDERS}}}}}")
+    pipeline = world.with_healthy_invoices().start_pipeline()
+    world.given |= {"reprocess_apply": True, "reprocess_max": 4}
+    for day in range(3):
+        world.log(row(f"U{day}", "A"))
+        world.run()
+        copier.repair().send(Choice(automatic=True), BRIEFLY)
+        world.now += DAY
+    assert (len(copier.received), len(pipeline.sent_ids)) == (4, 3)

@@ -234,7 +234,8 @@ def test_where_is_postgresqls_own_and_cannot_write(world, shop):
     assert read(world, replace(ORDERS, where="id::text ~ '[12]' OR orders.id % 4 = 0 -- why"), keys=["1"]) == [(1,)]
     for where, cause in [
         ("nextval('numbers') > 0", "read-only transaction"),
-        ("TRUE); COMMIT; DELETE FROM orders WHERE (TRUE", "multiple commands"),
+        ("TRUE); COMMIT; DELETE FROM orders; SELECT (TRUE", "multiple commands"),
+        ("TRUE); COMMIT; DELETE FROM orders WHERE (TRUE", "syntax error"),
         ("idd = 1", 'column "idd" does not exist'),
         ("1 / (id - 3) = 0", "division by zero"),
     ]:

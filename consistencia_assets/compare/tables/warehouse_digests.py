@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 
 from consistencia_assets.compare.values import instant, plain_number, plain_time, with_leading_zero
-from consistencia_assets.systems.digests import HASH_DIGITS, DigestSql
+from consistencia_assets.systems.digests import HASH_DIGITS, NULL_MARK, DigestSql
 from consistencia_assets.systems.side import Buckets, Digesting, Field
 from consistencia_assets.warehouse.interface import Column, Query, Schema
 from consistencia_assets.warehouse.sql import fragment, sql
@@ -59,7 +59,7 @@ class _GoogleDigestSql(DigestSql):
     def irregular_conditions(self) -> list[str]:
         """A feed's copy may store a number or a date as a STRING, in which someone can write anything."""
         return [
-            f"{value} = '' OR STRPOS({value}, '|') > 0"
+            f"STRPOS({value}, '{NULL_MARK}') > 0 OR STRPOS({value}, '|') > 0"
             for column, value in self.columns
             if column.field.sql_type == "STRING" and not column.may_be_any_text
         ]

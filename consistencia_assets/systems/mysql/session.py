@@ -5,6 +5,7 @@ asynchronous, so each session runs it in a thread of its own, where it reads the
 """
 
 import re
+import uuid
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -100,8 +101,9 @@ class Session(ExitStack):
 
         `pauses` is as in `SqlSession`.
         """
+        comment = f"/* {uuid.uuid4().hex} */"
         with self._translating_errors():
-            pending = started = self._portal.start_task_soon(self._execute, query)
+            pending = started = self._portal.start_task_soon(self._execute, f"{comment} {query}")
             try:
                 if pauses:
                     yield pa.record_batch({})
@@ -114,7 +116,7 @@ class Session(ExitStack):
                 is_still_running = not started.done()
                 pending.cancel()
                 if is_still_running:
-                    self._stop_the_query()
+                    self._stop_the_query(comment)
         if lost := [code for _, code, _ in self.rows("SHOW WARNINGS") if code in _WARNINGS_OF_LOSS]:
             raise SystemFault(
                 "mysql",
@@ -122,11 +124,16 @@ class Session(ExitStack):
                 " Raise group_concat_max_len or max_allowed_packet.",
             )
 
-    def _stop_the_query(self) -> None:
-        """Has the server stop. It would not notice a closed connection until it had a first row to send."""
+    def _stop_the_query(self, comment: str) -> None:
+        """Stops the query that starts with the comment. The server would go on until it had a first row to send.
+
+        Our connection's id would not do. A load balancer may lead to another server, where that id is someone else's.
+        """
+        running = f"SELECT id FROM information_schema.processlist WHERE info LIKE '{comment}%'"
         with suppress(SystemFault), Session(self._url, self._label, self._settings) as other:
             other.open()
-            other.rows(f"KILL {self._connection.thread_id():d}")
+            for [connection_id] in other.rows(running):
+                other.rows(f"KILL {int(connection_id):d}")
 
     async def _execute(self, query: str) -> Any:
         """Starts the query, and returns the cursor that streams its rows."""

@@ -1,6 +1,6 @@
 """A table or a view of PostgreSQL, as one side of a comparison or as the source of a feed."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 import pyarrow as pa
@@ -78,6 +78,14 @@ class PostgresTable(SummingTable[Session, Attribute]):
         """Conditions that every row with one of the keys meets, for the second look."""
         return key_conditions(selection, columns, keys)
 
+    def lock_tables(self, session: Session, select: str) -> None:
+        """Has the server plan the read, which locks each partition that it needs.
+
+        The read itself would lock them only after taking its snapshot. A partition that was being truncated and filled
+        again just then would look empty.
+        """
+        session.rows(f"{select} LIMIT 0")
+
     def digest_sql(self, digesting: Digesting, columns: Sequence[Attribute]) -> PostgresDigestSql:
         values = list(map(self.value_of, columns))
         return PostgresDigestSql(digesting, values, columns[0].is_unicode, columns[0].server_version)
@@ -87,10 +95,19 @@ class PostgresTable(SummingTable[Session, Attribute]):
         return bool(session.rows("SELECT current_setting('server_version_num')::int >= 140000 AS has_it")[0]["has_it"])
 
     def prepare_digests(self, session: Session) -> None:
-        """A table that is truncated and filled again just then looks empty. No bucket agrees, so it is read anew."""
         session.end()
         session.begin(self.label, isolation="REPEATABLE READ")
         session.rows(catalog_query("digest_settings.sql"))
+
+    def digests(
+        self, systems: Systems, selection: Selection, digesting: Digesting
+    ) -> Generator[pa.RecordBatch, None, None]:
+        """Raises after the last digest if the snapshot, which is older than the query's locks, may have missed rows."""
+        yield from super().digests(systems, selection, digesting)
+        with self.session(systems) as session:
+            if session.rows(catalog_query("changed_since_snapshot.sql")):
+                message = f"{self.label}, or a table within it, was reloaded or altered just as it was being summed."
+                raise SystemFault(self.system, message, transient=True)
 
     def is_one_of(self, value: str, numbers: Sequence[int]) -> str:
         """The server parses one array much faster than a list of as many constants."""

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
@@ -93,6 +93,12 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
         """The conditions that a subclass adds to each read."""
         return []
 
+    def lock_tables(self, session: SessionT, select: str) -> None:
+        """Runs just before a read, for a database whose snapshot is safe only under a lock.
+
+        `select` reads the same tables, and has no list of keys or buckets.
+        """
+
     def as_read(
         self, systems: Systems, batches: Iterator[pa.RecordBatch], columns: Sequence[ColumnT], selection: Selection
     ) -> Iterator[pa.RecordBatch]:
@@ -139,6 +145,7 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
             table = self._describe(session)
             columns = self._columns_of(table, selection.columns)
             values = ", ".join(f"{self.value_of(column)} AS c{n}" for n, column in enumerate(columns))
+            self.lock_tables(session, self._select(values, table, replace(selection, buckets=None)))
             # A read that is abandoned must end before its session does.
             with closing(session.batches(self._select(values, table, selection, keys))) as batches:
                 yield from self.as_read(systems, batches, columns, selection)

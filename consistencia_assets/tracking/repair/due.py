@@ -57,6 +57,8 @@ class Due:
     stopped_passes: int = 0
     # The number of due gaps that only a person can send, because their route has more of them than a day's whole limit.
     over_the_limit: int = 0
+    # When the oldest of the due gaps was found. It is None when no gap is due.
+    oldest_found_at: datetime | None = None
 
 
 def find_due(systems: Systems, layers: Sequence[Layer]) -> Due:
@@ -73,6 +75,7 @@ def find_due(systems: Systems, layers: Sequence[Layer]) -> Due:
         to_verify=sum(due.to_verify for due in routes),
         stopped_passes=sum(due.stopped_passes for due in routes),
         over_the_limit=sum(due.gaps for due in routes if due.gaps > systems.settings.reprocess_max),
+        oldest_found_at=min(filter(None, (due.oldest_found_at for due in routes)), default=None),
     )
 
 
@@ -102,7 +105,8 @@ def _due_by_route(systems: Systems, route: Route, layers: Sequence[Layer]) -> Du
     # The pipeline seemed to be off earlier today, so nothing more is sent until those canaries show that it is on.
     elif row["due"] and row["stopped_passes"] and not _stopped_canaries_have_arrived(systems, route, layers):
         held_back = "canaries_missing"
-    return Due(row["due"], row["fingerprint"], held_back, row["to_verify"], row["stopped_passes"])
+    counts = (row["to_verify"], row["stopped_passes"])
+    return Due(row["due"], row["fingerprint"], held_back, *counts, oldest_found_at=row["oldest_found_at"])
 
 
 def is_overtaken(systems: Systems, layers: Sequence[Layer], pass_id: str) -> bool:

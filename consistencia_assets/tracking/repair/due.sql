@@ -5,6 +5,7 @@
 -- A message that is dated after `latest_plausible` was sent by a machine whose clock was wrong.
 SELECT
     COUNT(*) AS due,
+    MIN(found_at) AS oldest_found_at,
     -- A hash of the due gaps and their attempts that does not depend on their order. 15 hex digits fit in an INT64.
     BIT_XOR(
         CAST(CONCAT('0x', SUBSTR(TO_HEX(MD5(CONCAT(gap_id, CAST(attempts AS STRING)))), 1, 15)) AS INT64)

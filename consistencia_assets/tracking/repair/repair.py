@@ -9,7 +9,7 @@ processes, and several may share the ledgers.
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -100,6 +100,10 @@ class Repair:
             # A pipeline that has nothing to repair need not be reachable.
             with_gaps = {row["layer"] for row in gaps_of(self._systems, layers).open_by_group()}
             routes = {route: own for route, own in routes.items() if with_gaps & {layer.name for layer in own}}
+        if choice.automatic and len(routes) > 1:
+            # The routes share one daily limit. In a fixed order, the first could use a part of it every day, and never
+            # leave enough for the last.
+            routes = dict(sorted(routes.items(), key=lambda route: self._waiting_since(route[1])))
         passes: list[Reprocessed] = []
         failures, sent_by_failed = [], 0
         for route, own_layers in routes.items():
@@ -206,6 +210,10 @@ class Repair:
     def _hold(self, layers: Sequence[Layer], choice: Choice) -> Hold | None:
         """Why a pass for these layers may not send now. Nothing holds back a pass that a person has started."""
         return find_due(self._systems, layers).held_back if choice.automatic else None
+
+    def _waiting_since(self, layers: Sequence[Layer]) -> datetime:
+        """When the oldest of these layers' due gaps was found, or now if none is due."""
+        return find_due(self._systems, layers).oldest_found_at or self._systems.settings.now()
 
     def _layers_of(self, choice: Choice) -> list[Layer]:
         return [choice.layer] if choice.layer else list(filter(choice.selection.applies_to, self._layers))
