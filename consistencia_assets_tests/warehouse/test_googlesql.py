@@ -9,10 +9,13 @@ import consistencia_assets
 from consistencia_assets.defs.jobs.unquoted_numbers import require_unambiguous_numbers
 from consistencia_assets.invoices.ingestion import collisions
 from consistencia_assets.invoices.repair.reindex import reindex
+from consistencia_assets.systems.exact_json import NumberText
 from consistencia_assets.tracking.dashboards import refresh_views
+from consistencia_assets.tracking.repair.source_values import source_values
 from consistencia_assets.tracking.runs.loads import failing_loads
 from consistencia_assets.warehouse import sql
 from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
+from consistencia_assets.warehouse.work import temporary_work
 from consistencia_assets_tests.support.bigquery_emulator import forward_to
 from consistencia_assets_tests.support.feeds import MERMA, Fed, some
 from consistencia_assets_tests.support.gmail import start_gmail
@@ -149,6 +152,19 @@ def compare_a_filtered_file_with_many_suspects(world):
     assert world.cli("run", "files", "--dry-run").returncode == 1
 
 
+def read_the_values_for_a_repair_message(world):
+    world.declare("comparisons: {sent: {source: {table: syntage.lost}, target: {table: syntage.kept}, key: [n, s]}}")
+    for table, rows in {"lost": "(1, 'a', 0.5), (2, 'a', 1)", "kept": "(2, 'a', 1)"}.items():
+        world.hand.create(f"syntage.{table}", "n INT64, s STRING, f FLOAT64")
+        world.hand.execute(f"INSERT INTO syntage.{table} VALUES {rows}")
+    assert world.cli("run", "sent").returncode == 1
+    [layer], systems = [layer for layer in world.project.layers if layer.name == "sent"], world.systems()
+    with temporary_work(systems.warehouse) as work:
+        [gap_id] = work.column(layer.gaps(systems).build_open(work, ()), "gap_id")
+    values = source_values(systems, layer, ["n", "f"], [gap_id])[gap_id]
+    assert (values, type(values["f"])) == ({"n": 1, "f": "0.5"}, NumberText)
+
+
 def compare_with_every_report(world):
     """With and without a key. The JSON is equal, which only Python can tell."""
     rows = [f'{{"id": {n}, "sold": "2026-07-01", "tags": [1]}}' for n in range(5)]
@@ -168,6 +184,7 @@ def test_every_query_of_every_file_type_checks(world, shop, hook, monkeypatch):
     live_through_feeds(world, shop, monkeypatch)
     compare_a_filtered_file_with_many_suspects(world)
     compare_with_every_report(world)
+    read_the_values_for_a_repair_message(world)
 
     rejected = queries.rejected(world.systems().warehouse)
     read_directly = {"tracking/estado.sql", "invoices/repair/newest_rows.sql"}
