@@ -67,7 +67,7 @@ VOUCHED = {
     "warehouse/files.py": ["free.human_readable(True)", "settings.min_free_disk.human_readable(True)"],
     "core/settings.py": ["complaints", "problem['loc']", "problem['msg']", "value"],
     "core/times.py": ["typed"],
-    "defs/automation/alert_sensor.py": ["Repair(systems, layers).due().gaps", "message.body"],
+    "defs/automation/alert_sensor.py": ["Repair(systems, layers).due().over_the_limit", "message.body"],
     "defs/resources/alerting.py": ["done.failed"],
     "defs/automation/feed_cycle.py": ["timedelta(seconds=round(wait))"],
     "defs/commands/instance.py": ["home", "nearest", "type(error).__name__"],
