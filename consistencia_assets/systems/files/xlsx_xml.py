@@ -24,7 +24,8 @@ T = TypeVar("T")
 NAMESPACE = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 # A cell as it is stored. `line` counts from 1 and `column` from 0. `type` and `style` are the attributes t and s.
 # `value` and `formula` are NULL in a cell that has none. `group` is the number by which several cells share a formula.
-# `fills` is the range that an array formula fills, such as B2:B9. Only the range's first cell has it, and the formula.
+# `fills` is the range that an array formula fills, such as B2:B9.
+# Only the first cell of that range has `fills` and `formula`.
 _CELL = pa.schema(
     {
         "line": pa.int64(),

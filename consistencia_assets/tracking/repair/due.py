@@ -105,8 +105,14 @@ def _due_by_route(systems: Systems, route: Route, layers: Sequence[Layer]) -> Du
     # The pipeline seemed to be off earlier today, so nothing more is sent until those canaries show that it is on.
     elif row["due"] and row["stopped_passes"] and not _stopped_canaries_have_arrived(systems, route, layers):
         held_back = "canaries_missing"
-    counts = (row["to_verify"], row["stopped_passes"])
-    return Due(row["due"], row["fingerprint"], held_back, *counts, oldest_found_at=row["oldest_found_at"])
+    return Due(
+        gaps=row["due"],
+        fingerprint=row["fingerprint"],
+        held_back=held_back,
+        to_verify=row["to_verify"],
+        stopped_passes=row["stopped_passes"],
+        oldest_found_at=row["oldest_found_at"],
+    )
 
 
 def is_overtaken(systems: Systems, layers: Sequence[Layer], pass_id: str) -> bool:
